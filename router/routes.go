@@ -1,0 +1,141 @@
+package router
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/outboxrouter/outbox-router/event"
+)
+
+// Options is the routing part of the configuration.
+type Options struct {
+	Routes      []Route
+	TopicPrefix string
+	Reserved    []string // the source and dead-letter topics
+}
+
+// A Route admits events to a topic.
+type Route struct {
+	Topic          string   // without the prefix; may be a glob
+	EventTypes     []string // none means any
+	Subject        string   // a template, or NoSubject
+	RequireHeaders []string
+	Continue       bool // a dead letter does not hold its key
+}
+
+// A Router is a compiled list of routes. It never changes, so it is safe for concurrent use.
+type Router struct {
+	prefix   string
+	reserved []string
+	routes   []*route
+	literal  map[string][]*route // by topic, without the prefix
+	globs    []*route
+}
+
+type route struct {
+	Route
+	rank              int
+	target            string // empty under a glob
+	fixedSubject      string // empty if the name depends on the row
+	subjectConfigured bool
+}
+
+// New compiles routes that have passed CheckTarget and CheckSubject.
+func New(options Options) *Router {
+	r := &Router{prefix: options.TopicPrefix, reserved: options.Reserved, literal: map[string][]*route{}}
+	for rank, given := range options.Routes {
+		rt := compile(given, rank, options.TopicPrefix)
+		r.routes = append(r.routes, rt)
+		if rt.target == "" {
+			r.globs = append(r.globs, rt)
+		} else {
+			r.literal[rt.Topic] = append(r.literal[rt.Topic], rt)
+		}
+	}
+	return r
+}
+
+// IsGlob reports whether a route's topic is a pattern.
+func IsGlob(topic string) bool { return strings.ContainsAny(topic, `*?[\`) }
+
+func compile(given Route, rank int, prefix string) *route {
+	rt := &route{Route: given, rank: rank}
+	if !IsGlob(given.Topic) {
+		rt.target = prefix + given.Topic
+	}
+	rt.RequireHeaders = nil
+	for _, name := range given.RequireHeaders {
+		rt.RequireHeaders = append(rt.RequireHeaders, event.StandardName(name))
+	}
+	uses := func(placeholder string) bool { return strings.Contains(given.Subject, placeholder) }
+	rt.subjectConfigured = !uses(versionPlaceholder) &&
+		(!uses(topicPlaceholder) || rt.target != "") &&
+		(!uses(typePlaceholder) || len(given.EventTypes) > 0)
+	if rt.subjectConfigured && !uses(typePlaceholder) {
+		rt.fixedSubject = SubjectName(given.Subject, rt.target, "", "")
+	}
+	return rt
+}
+
+func (rt *route) takes(eventType []byte) bool {
+	return len(rt.EventTypes) == 0 || slices.ContainsFunc(rt.EventTypes, func(t string) bool { return t == string(eventType) })
+}
+
+func (rt *route) covers(topic string) bool {
+	matched, _ := path.Match(rt.Topic, topic) // the configuration has refused malformed patterns
+	return matched
+}
+
+// match finds the first route for a row's topic and type, or nil.
+func (r *Router) match(topic, eventType []byte) *route {
+	candidates := r.literal[string(topic)]
+	if len(topic) == 0 {
+		candidates = r.routes
+	}
+	var first *route
+	for _, rt := range candidates {
+		if rt.target != "" && rt.takes(eventType) {
+			first = rt
+			break
+		}
+	}
+	for _, rt := range r.globs {
+		if len(topic) == 0 || first != nil && first.rank < rt.rank {
+			break
+		}
+		if rt.takes(eventType) && rt.covers(string(topic)) {
+			return rt
+		}
+	}
+	return first
+}
+
+// KeepsOrder reports whether any route to the topic holds keys. If none does, open letters hold nothing there.
+func (r *Router) KeepsOrder(target string) bool {
+	topic := strings.TrimPrefix(target, r.prefix)
+	return slices.ContainsFunc(r.literal[topic], func(rt *route) bool { return !rt.Continue }) ||
+		slices.ContainsFunc(r.globs, func(rt *route) bool { return !rt.Continue && rt.covers(topic) })
+}
+
+// Configured lists each topic and subject that the routes name outright, once.
+func (r *Router) Configured() []Basis {
+	var names []Basis
+	for _, rt := range r.routes {
+		if rt.target != "" {
+			names = append(names, Basis{KindTopic, rt.target, true})
+		}
+		switch {
+		case rt.Subject == NoSubject:
+		case rt.fixedSubject != "":
+			names = append(names, Basis{KindSubject, rt.fixedSubject, true})
+		case rt.subjectConfigured:
+			for _, eventType := range rt.EventTypes {
+				names = append(names, Basis{KindSubject, SubjectName(rt.Subject, rt.target, eventType, ""), true})
+			}
+		}
+	}
+	slices.SortFunc(names, func(a, b Basis) int { return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name)) })
+	return slices.Compact(names)
+}

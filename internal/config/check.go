@@ -1,0 +1,95 @@
+package config
+
+import (
+	"regexp"
+	"slices"
+)
+
+var (
+	// The name leaves room for a suffix within PostgreSQL's 63 bytes.
+	namePattern      = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,49}$`)
+	topicPattern     = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+	globPattern      = regexp.MustCompile(`^[A-Za-z0-9._*?^\[\]-]+$`)
+	slotPattern      = regexp.MustCompile(`^[a-z0-9_]{1,63}$`)
+	tablePattern     = regexp.MustCompile(`^[A-Za-z_]\w{0,62}\.[A-Za-z_]\w{0,62}$`)
+	connectorPattern = regexp.MustCompile(`^\w[\w.-]*$`)
+)
+
+func (c *Config) check(r *report) {
+	if !namePattern.MatchString(c.Name) {
+		r.addf("name", "%q is not up to 50 letters, digits, dots, dashes and underscores, starting with a letter or digit", c.Name)
+	}
+	r.choice("delivery", c.Delivery, []string{AtLeastOnce}, "exactly_once")
+	r.choice("log.format", c.Log.Format, []string{LogJSON, LogText})
+	if c.ShutdownTimeout == 0 {
+		r.addf("shutdown_timeout", "must be more than 0s")
+	}
+	c.checkAddresses(r)
+	c.checkSource(r)
+	c.checkDatabase(r)
+	c.checkRoutes(r)
+	c.checkTopics(r)
+	if r.has("connect.connector") && !connectorPattern.MatchString(c.Connect.Connector) {
+		r.addf("connect.connector", "%q may hold only letters, digits, dots, dashes and underscores", c.Connect.Connector)
+	}
+}
+
+func (c *Config) checkSource(r *report) {
+	r.choice("source.mode", c.Source.Mode, []string{ModeDebezium}, "poll")
+	r.choice("source.layout", c.Source.Layout, []string{LayoutEventOutbox}, "eventrouter")
+	r.choice("source.ordering", c.Source.Ordering, []string{OrderingPerKey, OrderingNone})
+	if len(c.Source.Topics) == 0 {
+		r.addf("source.topics", "the list is empty; name the raw topic, or leave the key out")
+	}
+	for i, topic := range c.Source.Topics {
+		if r.has("source.topics") {
+			r.topicName(element("source.topics", i), topic)
+		}
+		if slices.Index(c.Source.Topics, topic) < i {
+			r.addf(element("source.topics", i), "%q is listed twice", topic)
+		}
+	}
+	if r.has("dead_letter.topic") {
+		r.topicName("dead_letter.topic", c.DeadLetter.Topic)
+	}
+	if slices.Contains(c.Source.Topics, c.DeadLetter.Topic) {
+		r.addf("dead_letter.topic", "%q is also a source topic; dead letters need a topic of their own", c.DeadLetter.Topic)
+	}
+}
+
+func (c *Config) checkDatabase(r *report) {
+	database := c.Database
+	if !tablePattern.MatchString(database.Table) {
+		r.addf("database.table", "%q is not schema.table, in letters, digits and underscores and without quotes", database.Table)
+	}
+	postgresName := func(key, name string) {
+		if r.has(key) && !slotPattern.MatchString(name) {
+			r.addf(key, "%q is not up to 63 lower-case letters, digits and underscores", name)
+		}
+	}
+	postgresName("database.slot", database.Slot)
+	postgresName("database.publication", database.Publication)
+	if database.MarkPublished {
+		r.addf("database.mark_published", "true is not supported by this release; use false")
+	}
+	if r.has("database.baseline.seq") && r.has("database.baseline.created_at") {
+		r.addf("database.baseline", "give seq or created_at, not both")
+	}
+}
+
+// choice checks a setting that takes one of a few words.
+func (r *report) choice(key, value string, allowed []string, unsupported ...string) {
+	switch {
+	case slices.Contains(allowed, value):
+	case slices.Contains(unsupported, value):
+		r.addf(key, "%s is not supported by this release; use %s", value, allowed[0])
+	default:
+		r.addf(key, "unknown value %q; %s", value, suggest(value, allowed))
+	}
+}
+
+func (r *report) topicName(key, topic string) {
+	if !topicPattern.MatchString(topic) || topic == "." || topic == ".." {
+		r.addf(key, "%q is not a Kafka topic name: up to 249 letters, digits, dots, dashes and underscores", topic)
+	}
+}

@@ -1,0 +1,103 @@
+package config
+
+import (
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/outboxrouter/outbox-router/router"
+)
+
+func (c *Config) checkRoutes(r *report) {
+	if len(c.Routes) == 0 {
+		r.addf("routes", "required; list at least one, such as `- topic: orders`")
+	}
+	if c.TopicPrefix != "" && !topicPattern.MatchString(c.TopicPrefix) {
+		r.addf("topic_prefix", "%q may hold only letters, digits, dots, dashes and underscores", c.TopicPrefix)
+	}
+	for i, route := range c.Routes {
+		key := element("routes", i)
+		c.checkRouteTopic(r, key+".topic", route)
+		c.checkRouteSchema(r, key, route)
+		r.choice(key+".on_failure", route.OnFailure, []string{HoldKey, Continue})
+		r.names(key+".event_types", route.EventTypes)
+		r.names(key+".require_headers", route.RequireHeaders)
+		if route.EventTypes != nil && len(route.EventTypes) == 0 {
+			r.addf(key+".event_types", "the list is empty; leave the key out to take any type")
+		}
+		if earlier := shadowedBy(c.Routes[:i], route); earlier >= 0 && route.Topic != "" {
+			r.addf(key, "never used, because the route on line %d takes its events first; move it above that one, or remove it",
+				r.lines[element("routes", earlier)])
+		}
+	}
+}
+
+func (c *Config) checkRouteTopic(r *report, key string, route Route) {
+	switch {
+	case route.Topic == "":
+		r.addf(key, "required")
+	case route.IsGlob():
+		if _, err := path.Match(route.Topic, ""); err != nil || !globPattern.MatchString(route.Topic) {
+			r.addf(key, "%q is not a pattern for topic names; use *, ? and [a-z] among letters, digits, dots, dashes and underscores", route.Topic)
+		}
+	case !r.failed["topic_prefix"]:
+		if err := router.CheckTarget(c.TopicPrefix+route.Topic, c.ReservedTopics()); err != nil {
+			r.addf(key, "cannot route to %q: %v", c.TopicPrefix+route.Topic, err)
+		}
+	}
+}
+
+func (c *Config) checkRouteSchema(r *report, key string, route Route) {
+	if route.Subject == NoSubject {
+		if route.SchemaFile != "" {
+			r.addf(key+".schema_file", "has no use with `subject: none`; remove one of them")
+		}
+		return
+	}
+	if err := router.CheckSubject(route.Subject); err != nil {
+		r.addf(key+".subject", "%v", err)
+	}
+	if c.Registry.URL == "" {
+		r.addf("registry.url", "required, unless every route has `subject: none`")
+	}
+	if extension := strings.ToLower(filepath.Ext(route.SchemaFile)); route.SchemaFile != "" && extension != ".avsc" && extension != ".json" {
+		r.addf(key+".schema_file", "%q must end in .avsc for Avro or .json for JSON Schema", route.SchemaFile)
+	}
+}
+
+func (r *report) names(key string, names []string) {
+	for i, name := range names {
+		if name == "" || name != strings.TrimSpace(name) || strings.Contains(name, ",") {
+			r.addf(element(key, i), "%q is not one name; write a list as [First, Second]", name)
+		}
+	}
+}
+
+// shadowedBy gives the index of the earlier route that takes the last of route's events, or -1.
+func shadowedBy(earlier []Route, route Route) int {
+	left := slices.Clone(route.EventTypes)
+	for i, other := range earlier {
+		if !coversTopic(other, route) {
+			continue
+		}
+		left = slices.DeleteFunc(left, func(eventType string) bool { return slices.Contains(other.EventTypes, eventType) })
+		if len(other.EventTypes) == 0 || len(route.EventTypes) > 0 && len(left) == 0 {
+			return i
+		}
+	}
+	return -1
+}
+
+// coversTopic reports whether wide surely matches every topic that narrow does.
+func coversTopic(wide, narrow Route) bool {
+	if wide.Topic == narrow.Topic || wide.Topic == "*" {
+		return true
+	}
+	// Matching one pattern against another's text is sound only when stars take the wildcards.
+	if narrow.IsGlob() && (strings.ContainsAny(wide.Topic, "?[") || strings.Contains(narrow.Topic, "[")) {
+		return false
+	}
+	matched, _ := path.Match(wide.Topic, narrow.Topic)
+	return matched
+}

@@ -1,0 +1,54 @@
+package config
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
+
+func (c *Config) checkTopics(r *report) {
+	r.topicSettings("topics.defaults", c.Topics.Defaults)
+	for _, name := range slices.Sorted(maps.Keys(c.Topics.Overrides)) {
+		key, settings := child("topics.overrides", name), c.Topics.Overrides[name]
+		r.topicName(key, name)
+		if !slices.Contains(c.ReservedTopics(), name) && !c.routesTo(name) {
+			r.addf(key, "no route reaches this topic; %s", suggest(name, append(c.literalTopics(), c.ReservedTopics()...)))
+		}
+		r.topicSettings(key, settings)
+		if name == c.DeadLetter.Topic && (settings.Retention > 0 || settings.Config["cleanup.policy"] != "") {
+			r.addf(key, "open dead letters must never expire; remove retention and cleanup.policy")
+		}
+	}
+}
+
+func (r *report) topicSettings(key string, settings TopicSettings) {
+	if settings.Replication > 0 && settings.MinInsyncReplicas > settings.Replication {
+		r.addf(key+".min_insync_replicas", "%d is more than the replication of %d, so every write would fail",
+			settings.MinInsyncReplicas, settings.Replication)
+	}
+	for _, own := range [][2]string{{"retention.ms", "retention"}, {"min.insync.replicas", "min_insync_replicas"}} {
+		if _, set := settings.Config[own[0]]; set {
+			r.addf(key+".config."+own[0], "set this as %s.%s", key, own[1])
+		}
+	}
+}
+
+// literalTopics are the business topics that routes name outright, prefix included.
+func (c *Config) literalTopics() []string {
+	var names []string
+	for _, route := range c.Routes {
+		if name := c.TopicPrefix + route.Topic; !route.IsGlob() && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (c *Config) routesTo(topic string) bool {
+	unprefixed, ok := strings.CutPrefix(topic, c.TopicPrefix)
+	return ok && slices.ContainsFunc(c.Routes, func(route Route) bool {
+		matched, _ := path.Match(route.Topic, unprefixed)
+		return matched
+	})
+}

@@ -1,0 +1,35 @@
+package config
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
+)
+
+const (
+	clientName      = "outbox-router"
+	registryTimeout = 10 * time.Second
+)
+
+// ClientOptions are the connection settings of every Kafka client.
+func (k Kafka) ClientOptions() []kgo.Opt {
+	return []kgo.Opt{kgo.SeedBrokers(k.Brokers...), kgo.ClientID(clientName)}
+}
+
+// ClientOptions are the connection settings of every registry client.
+func (r Registry) ClientOptions() []sr.ClientOpt {
+	options := []sr.ClientOpt{
+		sr.URLs(r.URL),
+		sr.UserAgent(clientName),
+		sr.HTTPClient(&http.Client{Timeout: registryTimeout}),
+	}
+	switch {
+	case r.Token != "":
+		options = append(options, sr.BearerToken(r.Token.Reveal()))
+	case r.Username != "":
+		options = append(options, sr.BasicAuth(r.Username, r.Password.Reveal()))
+	}
+	return options
+}

@@ -1,0 +1,119 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// DefaultFile is the configuration that commands read unless told otherwise.
+const DefaultFile = "outbox-router.yaml"
+
+const maxFileBytes = 1 << 20
+
+// Load reads and checks a configuration file. Its error is an *Error.
+func Load(path string, lookupEnv func(string) (string, bool)) (*Config, error) {
+	data, err := readFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errors.New("no such file; name one with -c, or write one with `outbox-router init`")
+	}
+	if err != nil {
+		return nil, &Error{File: path, Problems: []Problem{{Message: err.Error()}}}
+	}
+	config, err := parse(path, data, lookupEnv)
+	if err != nil {
+		return nil, err
+	}
+	for i, route := range config.Routes {
+		if route.SchemaFile != "" && !filepath.IsAbs(route.SchemaFile) {
+			config.Routes[i].SchemaFile = filepath.Join(filepath.Dir(path), route.SchemaFile)
+		}
+	}
+	return config, nil
+}
+
+// Parse is Load for a file's content. Schema files stay as they are written.
+func Parse(data []byte, lookupEnv func(string) (string, bool)) (*Config, error) {
+	return parse("configuration", data, lookupEnv)
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path) //nolint:gosec // The user names the file.
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+}
+
+func parse(file string, data []byte, lookupEnv func(string) (string, bool)) (*Config, error) {
+	root, err := document(data)
+	if err != nil {
+		return nil, &Error{File: file, Problems: []Problem{syntaxProblem(err)}}
+	}
+	config, found := fixedDefaults(), newReport()
+	decoder{report: found, lookupEnv: lookupEnv}.decode("", root, reflect.ValueOf(config).Elem())
+	config.deriveDefaults()
+	config.check(found)
+	if err := found.err(file); err != nil {
+		return nil, err
+	}
+	return config, nil
+}
+
+// document gives the root of the one YAML document in data.
+func document(data []byte) (*yaml.Node, error) {
+	if len(data) > maxFileBytes {
+		return nil, errors.New("the file is larger than 1 MiB; is it the right one?")
+	}
+	var root *yaml.Node
+	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var next yaml.Node
+		switch err := documents.Decode(&next); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, errors.New("the file is empty; it needs kafka.brokers and routes")
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, err
+		case isNull(next.Content[0]):
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second YAML document starts here; one file describes one pipeline", next.Line)
+		case next.Content[0].Kind != yaml.MappingNode:
+			return nil, fmt.Errorf("line %d: expected settings in the form `key: value`", next.Content[0].Line)
+		default:
+			root = next.Content[0]
+		}
+	}
+}
+
+var syntaxLine = regexp.MustCompile(`^line (\d+): (.*)`)
+
+func syntaxProblem(err error) Problem {
+	message, fromParser := strings.CutPrefix(err.Error(), "yaml: ")
+	var line int
+	if match := syntaxLine.FindStringSubmatch(message); match != nil {
+		line, _ = strconv.Atoi(match[1])
+		message = match[2]
+	}
+	switch {
+	case !fromParser:
+	case strings.Contains(message, "unknown anchor"): // The parser quotes the value, which may be a password.
+		message = "a value starts with *, which YAML reads as an alias; put it in quotes"
+	case strings.Contains(message, "UTF-") || strings.Contains(message, "control characters"):
+		message += "; save the file as UTF-8"
+	default:
+		message += "; indent with spaces, and quote a value that starts with * or {, or has ${NAME} inside [ ] or { }"
+	}
+	return Problem{Line: line, Message: message}
+}

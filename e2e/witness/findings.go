@@ -1,0 +1,51 @@
+package witness
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A Fault is one way in which a topic can differ from what was committed.
+type Fault string
+
+// The faults.
+const (
+	Lost       Fault = "lost"
+	Invented   Fault = "invented"     // never committed, or meant for another topic
+	Altered    Fault = "altered"      // in its key, headers or value
+	Duplicated Fault = "duplicated"   // delivered again
+	OutOfOrder Fault = "out of order" // first delivered after a later event of its key
+	Misplaced  Fault = "misplaced"    // not on the partition that Java's partitioner picks
+)
+
+// Finding counts one fault, with its first few cases.
+type Finding struct {
+	Count    int
+	Examples []string
+}
+
+// Findings holds the faults that occurred.
+type Findings map[Fault]Finding
+
+func (f Findings) add(fault Fault, example string) {
+	const maxExamples = 3
+	finding := f[fault]
+	if finding.Count++; finding.Count <= maxExamples {
+		finding.Examples = append(finding.Examples, example)
+	}
+	f[fault] = finding
+}
+
+// Err describes every fault but the tolerated ones, or returns nil if there is none.
+func (f Findings) Err(tolerated ...Fault) error {
+	var errs []error
+	for _, fault := range slices.Sorted(maps.Keys(f)) {
+		if !slices.Contains(tolerated, fault) {
+			errs = append(errs, fmt.Errorf("%d %s, such as:\n  %s", f[fault].Count, fault, strings.Join(f[fault].Examples, "\n  ")))
+		}
+	}
+	return errors.Join(errs...)
+}

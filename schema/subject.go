@@ -30,6 +30,7 @@ type Version struct {
 	Number   int
 	ID       int
 	Type     Type
+	Text     string
 	Encoder  Encoder
 	Unusable error // why there is no Encoder
 }

@@ -28,7 +28,7 @@ func newRootCommand(c *cli) *cobra.Command {
 	}
 	root.PersistentFlags().StringVarP(&c.configPath, "config", "c", config.DefaultFile, "the configuration `FILE`")
 	root.AddCommand(
-	// One line a command.
+		newRunCommand(c),
 	)
 	return root
 }

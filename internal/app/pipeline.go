@@ -1,0 +1,54 @@
+package app
+
+import (
+	"log/slog"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/outboxrouter/outbox-router/internal/config"
+	"github.com/outboxrouter/outbox-router/internal/letters"
+	"github.com/outboxrouter/outbox-router/internal/relay"
+	"github.com/outboxrouter/outbox-router/internal/waits"
+	"github.com/outboxrouter/outbox-router/router"
+	"github.com/outboxrouter/outbox-router/router/deadletter"
+	"github.com/outboxrouter/outbox-router/schema/registry"
+)
+
+// A pipeline is the relay and what it needs, whichever driver uses it.
+type pipeline struct {
+	admin   *kgo.Client
+	waits   *waits.Board
+	ledger  *deadletter.Ledger
+	letters *letters.Follower
+	relay   *relay.Relay
+}
+
+func newPipeline(cfg *config.Config, log *slog.Logger, metrics prometheus.Registerer) (*pipeline, error) {
+	var reader *registry.Reader
+	if cfg.NeedsRegistry() {
+		client, err := sr.NewClient(cfg.Registry.ClientOptions()...)
+		if err != nil {
+			return nil, err
+		}
+		reader = registry.NewReader(client)
+	}
+	admin, err := kgo.NewClient(cfg.Kafka.ClientOptions()...)
+	if err != nil {
+		return nil, err
+	}
+	p := &pipeline{admin: admin, waits: waits.NewBoard(log), ledger: deadletter.NewLedger()}
+	p.letters = letters.NewFollower(admin, cfg.DeadLetter.Topic, cfg.Name, p.ledger)
+	p.relay = relay.New(relay.Options{
+		Pipeline: cfg.Name, DeadLetterTopic: cfg.DeadLetter.Topic, Patience: cfg.DeadLetter.Patience, Router: router.New(cfg.Router()),
+		Kafka: cfg.Kafka.ClientOptions(), Admin: admin, Registry: reader, Ledger: p.ledger,
+		Waits: p.waits, Log: log, Metrics: metrics,
+	})
+	return p, nil
+}
+
+func (p *pipeline) close() {
+	p.relay.Close()
+	p.admin.Close()
+}

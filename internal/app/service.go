@@ -1,0 +1,101 @@
+// Package app wires the packages together, from a configuration, for the commands to use.
+package app
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/outboxrouter/outbox-router/internal/config"
+	"github.com/outboxrouter/outbox-router/internal/stream"
+	"github.com/outboxrouter/outbox-router/internal/waits"
+)
+
+const followLettersEvery = time.Second
+
+// A Service is the router as `run` runs it.
+type Service struct {
+	config   *config.Config
+	log      *slog.Logger
+	registry *prometheus.Registry
+	listener net.Listener
+
+	*pipeline
+	stream *stream.Stream
+}
+
+// NewService binds the HTTP address and sets everything up. It contacts nothing yet.
+func NewService(cfg *config.Config, log *slog.Logger) (*Service, error) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	metrics := prometheus.WrapRegistererWithPrefix("outbox_router_", prometheus.WrapRegistererWith(prometheus.Labels{"pipeline": cfg.Name}, registry))
+
+	s := &Service{config: cfg, log: log.With("pipeline", cfg.Name), registry: registry}
+	var err error
+	if s.pipeline, err = newPipeline(cfg, s.log, metrics); err != nil {
+		return nil, err
+	}
+	if s.listener, err = net.Listen("tcp", cfg.HTTP.Listen); err != nil {
+		s.close()
+		return nil, fmt.Errorf("cannot serve HTTP; set http.listen to a free address: %w", err)
+	}
+	s.stream = stream.New(stream.Options{
+		Topics: cfg.Source.Topics, Group: cfg.Source.Group, CheckKeys: cfg.Source.Ordering == config.OrderingPerKey, Drain: cfg.ShutdownTimeout,
+		Kafka: cfg.Kafka.ClientOptions(), Admin: s.admin, Relay: s.relay, Letters: s.letters,
+		Waits: s.waits, Log: s.log, Metrics: metrics,
+	})
+	s.registerGauges(metrics)
+	return s, nil
+}
+
+// Address is where the service answers HTTP.
+func (s *Service) Address() string { return s.listener.Addr().String() }
+
+// Run serves until the context ends, and then stops within shutdown_timeout.
+func (s *Service) Run(ctx context.Context) error {
+	defer s.close()
+	stopServing := s.serve(ctx)
+	defer stopServing()
+	s.log.Info("starting", "http", s.Address(), "source_topics", s.config.Source.Topics, "group", s.config.Source.Group)
+	defer s.log.Info("stopped")
+
+	ctx, cancel := context.WithCancel(ctx)
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer cancel()
+	background.Go(func() { s.waits.Remind(ctx) })
+	if !s.awaitDependencies(ctx) {
+		return nil
+	}
+	background.Go(func() { s.relay.KeepFresh(ctx) })
+	background.Go(func() {
+		waits.Every(ctx, followLettersEvery, func() {
+			if err := s.letters.CatchUp(ctx); ctx.Err() == nil {
+				s.waits.Report("dead-letter topic", err)
+			}
+		})
+	})
+	return s.stream.Run(ctx)
+}
+
+// awaitDependencies reports all that is missing at once, and waits for what no route can do without.
+func (s *Service) awaitDependencies(ctx context.Context) bool {
+	reported := map[string]bool{}
+	surveyed := s.waits.Until(ctx, "start", func(ctx context.Context) error {
+		survey := s.relay.Survey(ctx, s.config.Source.Topics)
+		for _, finding := range survey.Others {
+			if !reported[finding.Error()] {
+				s.log.Error("set-up is incomplete", "why", finding.Error())
+			}
+			reported[finding.Error()] = true
+		}
+		return survey.Err()
+	})
+	return surveyed == nil && s.waits.Until(ctx, "start", s.letters.CatchUp) == nil
+}

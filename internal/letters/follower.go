@@ -1,0 +1,104 @@
+// Package letters keeps a ledger in step with the dead-letter topic.
+package letters
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/outboxrouter/outbox-router/event"
+	"github.com/outboxrouter/outbox-router/internal/scan"
+	"github.com/outboxrouter/outbox-router/router/deadletter"
+)
+
+// requestTimeout bounds each request, not the whole read, which may take long.
+const requestTimeout = 5 * time.Second
+
+// A Follower reads one pipeline's letters into a ledger. It is safe for concurrent use.
+type Follower struct {
+	client   *kgo.Client
+	topic    string
+	pipeline string
+	ledger   *deadletter.Ledger
+
+	hasRead atomic.Bool
+
+	turn    chan struct{} // held while reading; it guards the fields below
+	topicID [16]byte
+	next    map[int32]int64
+}
+
+// NewFollower returns a follower that has read nothing yet.
+func NewFollower(client *kgo.Client, topic, pipeline string, ledger *deadletter.Ledger) *Follower {
+	return &Follower{client: client, topic: topic, pipeline: pipeline, ledger: ledger, turn: make(chan struct{}, 1), next: map[int32]int64{}}
+}
+
+// CatchUp returns once the ledger reflects every record that was in the topic when it was called.
+func (f *Follower) CatchUp(ctx context.Context) error {
+	select {
+	case f.turn <- struct{}{}:
+		defer func() { <-f.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if err := f.read(ctx); err != nil {
+		return fmt.Errorf("dead-letter topic %s cannot be read, so it is not known which keys are held: %w", f.topic, err)
+	}
+	f.hasRead.Store(true)
+	return nil
+}
+
+// HasRead reports whether the ledger has ever been caught up.
+func (f *Follower) HasRead() bool { return f.hasRead.Load() }
+
+func (f *Follower) read(ctx context.Context) error {
+	request, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	ranges, err := scan.Ranges(request, f.client, f.topic)
+	if err != nil {
+		return err
+	}
+	for _, unread := range ranges {
+		if unread.TopicID != f.topicID { // a recreated topic has lost its letters
+			f.topicID = unread.TopicID
+			clear(f.next)
+			f.ledger.Clear()
+		}
+		unread.From = max(unread.From, f.next[unread.Partition])
+		for !unread.Done() {
+			request, cancel := context.WithTimeout(ctx, requestTimeout)
+			records, err := unread.Next(request, f.client)
+			cancel()
+			if err != nil {
+				return err
+			}
+			for _, record := range records {
+				f.apply(record)
+			}
+			f.next[unread.Partition] = unread.From
+		}
+	}
+	return nil
+}
+
+func (f *Follower) apply(record *kgo.Record) {
+	switch letter, ok := Parse(record); {
+	case !ok || letter.Pipeline != f.pipeline:
+	case letter.Open():
+		f.ledger.Open(&letter, record.Partition)
+	default:
+		f.ledger.Close(letter.Origin)
+	}
+}
+
+// Parse reads a record of the dead-letter topic. It reports false for one that is not a letter.
+func Parse(record *kgo.Record) (deadletter.Letter, bool) {
+	headers := make([]event.Header, len(record.Headers))
+	for i, header := range record.Headers {
+		headers[i] = event.Header(header)
+	}
+	return deadletter.Parse(record.Key, record.Value, headers)
+}

@@ -1,0 +1,195 @@
+package relay
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/outboxrouter/outbox-router/event"
+	"github.com/outboxrouter/outbox-router/internal/waits"
+	"github.com/outboxrouter/outbox-router/router"
+	"github.com/outboxrouter/outbox-router/router/debezium"
+)
+
+const (
+	// A round lingers this long for look-ups. A slower one parks its batch, and the others go on.
+	lookUpLinger = 500 * time.Millisecond
+	chunkEvents  = 128
+)
+
+// A worker is the memory that one goroutine decides with.
+type worker struct {
+	decoder debezium.Decoder
+	change  debezium.Change
+	space   router.Workspace
+}
+
+// A slot is an event within its batch.
+type slot struct {
+	batch *Batch
+	index int
+}
+
+func (s slot) event() *Event { return &s.batch.Events[s.index] }
+
+// Decide decodes, routes and encodes the events on all cores, and looks up what that needs.
+// It does not consult held keys: those depend on the round before, so Send applies them.
+func (r *Relay) Decide(ctx context.Context, batches []*Batch) *Round {
+	round := &Round{Batches: batches, router: r.router.Load(), view: r.facts.view()}
+	for _, batch := range batches {
+		batch.cut, batch.Wait = len(batch.Events), nil
+	}
+	slots := round.slots()
+	r.decideAll(round, slots)
+
+	deadline := time.Now().Add(lookUpLinger)
+	for {
+		if slots = doubtful(slots); len(slots) == 0 {
+			return round
+		}
+		r.lookUp(ctx, slots, deadline)
+		before := round.view
+		round.view = r.facts.view()
+		var answered []slot
+		for _, s := range slots {
+			if e := s.event(); e.doubt != misKeyed && round.view.newer(before, e.Decision.Basis) {
+				answered = append(answered, s)
+			}
+		}
+		if len(answered) == 0 {
+			break
+		}
+		r.decideAll(round, answered)
+	}
+	for _, s := range slots {
+		if s.index < s.batch.cut {
+			s.batch.stop(s.index, r.waitFor(s.event()))
+		}
+	}
+	return round
+}
+
+// slots lists the events that may still be sent, each batch's in order.
+func (round *Round) slots() []slot {
+	count := 0
+	for _, batch := range round.Batches {
+		count += batch.cut
+	}
+	slots := make([]slot, 0, count)
+	for _, batch := range round.Batches {
+		for i := range batch.cut {
+			slots = append(slots, slot{batch, i})
+		}
+	}
+	return slots
+}
+
+func doubtful(slots []slot) []slot {
+	kept := slots[:0]
+	for _, s := range slots {
+		if s.event().doubt != certain {
+			kept = append(kept, s)
+		}
+	}
+	return kept
+}
+
+// decideAll shares the slots out in chunks, so that one busy partition also uses every core.
+func (r *Relay) decideAll(round *Round, slots []slot) {
+	var taken atomic.Int64
+	work := func(w *worker) {
+		for {
+			end := int(taken.Add(chunkEvents))
+			if end-chunkEvents >= len(slots) {
+				return
+			}
+			for _, s := range slots[end-chunkEvents : min(end, len(slots))] {
+				r.decide(w, round, s)
+			}
+		}
+	}
+	count := min(runtime.GOMAXPROCS(0), 1+len(slots)/chunkEvents)
+	for len(round.workers) < count {
+		round.workers = append(round.workers, r.workers.Get().(*worker))
+	}
+	var helpers sync.WaitGroup
+	for _, w := range round.workers[1:count] {
+		helpers.Go(func() { work(w) })
+	}
+	work(round.workers[0])
+	helpers.Wait()
+}
+
+func (r *Relay) decide(w *worker, round *Round, s slot) {
+	e := s.event()
+	if e.Skip != "" {
+		return
+	}
+	if err := w.decoder.Decode(e.Value, &w.change); err != nil {
+		e.Decision.Refuse(event.Undecodable, err)
+		return
+	}
+	if e.Skip = w.change.Skip; e.Skip != "" {
+		return
+	}
+	e.committedMs = w.change.CommittedMs
+	e.Decision = round.router.Decide(&w.change.Row, round.view.Facts, &w.space)
+
+	switch d := &e.Decision; {
+	case s.batch.CheckKeys && len(d.Key) > 0 && !w.decoder.KeyHolds(e.RawKey, d.Key):
+		e.doubt = misKeyed
+	case d.Action == router.Publish || d.Basis.Kind == "":
+		e.doubt = certain
+	case d.Action == router.LookUp || round.view.readAt(d.Basis).Before(e.FetchedAt):
+		e.doubt = unread
+	case d.Basis.Configured && round.view.absent(d.Basis) && round.view.readAt(d.Basis).Sub(r.facts.neededSince(d.Basis)) < r.patience:
+		e.doubt = awaited
+	default:
+		e.doubt = certain
+	}
+}
+
+// lookUp starts one read of each fact that the events need, and lingers for those of new events.
+func (r *Relay) lookUp(ctx context.Context, slots []slot, deadline time.Time) {
+	reads := map[router.Basis]<-chan struct{}{}
+	for _, s := range slots {
+		switch e := s.event(); {
+		case e.doubt == awaited:
+			r.facts.refresh(e.Decision.Basis, awaitedMaxAge)
+		case e.doubt == unread && s.batch.Retry:
+			r.facts.refresh(e.Decision.Basis, 0)
+		case e.doubt == unread && reads[e.Decision.Basis] == nil:
+			reads[e.Decision.Basis] = r.facts.refresh(e.Decision.Basis, 0)
+		}
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	for _, done := range reads {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (r *Relay) waitFor(e *Event) waits.Wait {
+	if e.doubt == misKeyed {
+		return waits.Wait{Unready: true, Why: fmt.Sprintf("raw topic %s has several partitions and its records are not keyed by partition_key, "+
+			"so their order is lost before the router sees them. Set the connector's message.key.columns to <schema>.<table>:partition_key. "+
+			"To drain the records already there, run with `source.ordering: none` until the lag is zero, then remove that setting", e.Origin.Topic)}
+	}
+	if err := r.facts.outage(e.Decision.Basis); err != nil {
+		return waits.Wait{Unready: true, Why: err.Error()}
+	}
+	if e.doubt == awaited {
+		return r.patientWait(e.Decision.Err)
+	}
+	return waits.Wait{}
+}
+
+func (r *Relay) patientWait(absence error) waits.Wait {
+	return waits.Wait{Why: fmt.Sprintf("%v. Its events wait for up to %s, then become dead letters", absence, r.patience)}
+}

@@ -1,0 +1,221 @@
+package relay
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/outboxrouter/outbox-router/event"
+	"github.com/outboxrouter/outbox-router/internal/waits"
+	"github.com/outboxrouter/outbox-router/router"
+)
+
+const (
+	defaultBatchBytes = 1_000_000
+	minBatchBytes     = 512 // the least that the client accepts
+	batchSlack        = 16  // the client counts a batch a few bytes larger than the broker does
+	slowSend          = 3 * time.Second
+)
+
+// A producer sends records in waves. A whole wave is buffered before any of it leaves, so when the
+// broker refuses a batch the client fails the rest of that partition, and nothing overtakes it.
+type producer struct {
+	options []kgo.Opt
+	waits   *waits.Board
+	metrics *metrics
+
+	client *kgo.Client // nil until needed
+
+	// The client asks for a topic's batch limit once, so a change needs a new client.
+	limitsMu sync.Mutex
+	limits   map[string]int
+
+	// Records of a topic that is new to the client are buffered later, once it has found the topic.
+	unbuffered atomic.Int64
+	buffered   chan struct{}
+
+	records []kgo.Record
+	headers []kgo.RecordHeader
+	largest map[string]int // the wave's largest record, by topic
+	bytes   int
+}
+
+func newProducer(connection []kgo.Opt, deadLetterTopic string, board *waits.Board, metrics *metrics) *producer {
+	p := &producer{waits: board, metrics: metrics, limits: map[string]int{}, largest: map[string]int{}, buffered: make(chan struct{}, 1)}
+	p.options = append(slices.Clone(connection),
+		kgo.RequiredAcks(kgo.AllISRAcks()),
+		kgo.ManualFlushing(),
+		kgo.MaxBufferedRecords(1<<30), // a round is bounded already
+		kgo.ProducerBatchMaxBytesFn(p.limit),
+		kgo.ProducerBatchCompression(kgo.SnappyCompression()),
+		kgo.RecordPartitioner(partitioner{deadLetterTopic}),
+		kgo.MetadataMinAge(100*time.Millisecond),
+		kgo.UnknownTopicRetries(1),
+		kgo.WithHooks(p),
+	)
+	return p
+}
+
+// partitioner places events as Java's default does, and letters where the relay says.
+type partitioner struct{ deadLetterTopic string }
+
+func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
+	if topic == p.deadLetterTopic {
+		return kgo.ManualPartitioner().ForTopic(topic)
+	}
+	return javaPartitioner{kgo.StickyKeyPartitioner(nil).ForTopic(topic)}
+}
+
+// javaPartitioner hides the sticky partitioner's care for unkeyed records, which costs a lock: all of ours have keys.
+type javaPartitioner struct{ kgo.TopicPartitioner }
+
+func (p *producer) limit(topic string) int32 {
+	p.limitsMu.Lock()
+	defer p.limitsMu.Unlock()
+	return int32(max(p.limits[topic], minBatchBytes))
+}
+
+// add puts a record into the next wave.
+func (p *producer) add(topic string, partition int32, key, value []byte, headers []event.Header) {
+	start := len(p.headers)
+	for _, header := range headers {
+		p.headers = append(p.headers, kgo.RecordHeader(header))
+	}
+	p.records = append(p.records, kgo.Record{Topic: topic, Partition: partition, Key: key, Value: value, Headers: p.headers[start:]})
+	size := router.BatchBytes(key, value, headers)
+	if p.bytes += size; size > p.largest[topic] {
+		p.largest[topic] = size
+	}
+}
+
+// flush sends the wave and waits for every answer. It returns the broker's refusals by position in the wave.
+// An outage is not a refusal: it lasts until the context ends.
+func (p *producer) flush(ctx context.Context, topics map[string]*router.Topic) (map[int]error, error) {
+	defer p.reset()
+	if len(p.records) == 0 {
+		return nil, nil
+	}
+	if err := p.connect(topics); err != nil {
+		return nil, err
+	}
+	var answered sync.WaitGroup
+	answered.Add(len(p.records))
+	refused := map[*kgo.Record]error{} // the client calls promises one at a time
+	promise := func(record *kgo.Record, err error) {
+		if err != nil {
+			refused[record] = err
+			p.OnProduceRecordPartitioned(record, 0)
+		}
+		answered.Done()
+	}
+	began := time.Now()
+	p.unbuffered.Store(int64(len(p.records)))
+	for i := range p.records {
+		p.records[i].Timestamp = began
+		p.client.Produce(context.Background(), &p.records[i], promise)
+	}
+	p.metrics.bufferedBytes.Set(float64(p.bytes))
+	if err := p.await(ctx); err != nil {
+		p.disconnect()
+		p.records, p.headers = nil, nil // the closing client may still read them
+		return nil, err
+	}
+	answered.Wait()
+	p.metrics.sent(len(p.records), refused, time.Since(began))
+
+	refusals := make(map[int]error, len(refused))
+	for i := 0; len(refusals) < len(refused); i++ {
+		if err := refused[&p.records[i]]; err != nil {
+			refusals[i] = err
+		}
+	}
+	return refusals, nil
+}
+
+// OnProduceRecordPartitioned is the client's hook for a record that has been buffered.
+func (p *producer) OnProduceRecordPartitioned(*kgo.Record, int32) {
+	if p.unbuffered.Add(-1) == 0 {
+		select {
+		case p.buffered <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (p *producer) release(ctx context.Context) error {
+	for p.unbuffered.Load() > 0 {
+		select {
+		case <-p.buffered:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return p.client.Flush(ctx)
+}
+
+func (p *producer) await(ctx context.Context) error {
+	const waiter = "send"
+	soon, cancel := context.WithTimeout(ctx, slowSend)
+	defer cancel()
+	if p.release(soon) == nil {
+		return nil
+	}
+	p.waits.Report(waiter, fmt.Errorf("the brokers have not acknowledged records for %s; check that they are up, with enough replicas in sync",
+		strings.Join(slices.Sorted(maps.Keys(p.largest)), ", ")))
+	defer p.waits.Clear(waiter)
+	return p.release(ctx)
+}
+
+func (p *producer) reset() {
+	clear(p.records)
+	clear(p.headers)
+	clear(p.largest)
+	p.records, p.headers, p.bytes = p.records[:0], p.headers[:0], 0
+	p.metrics.bufferedBytes.Set(0)
+}
+
+// connect makes sure of a client whose batches fit each topic of the wave. The limit always admits the
+// largest record: the broker judges it compressed, while the client would fail it alone and let later ones pass.
+func (p *producer) connect(topics map[string]*router.Topic) (err error) {
+	wanted, changed := make(map[string]int, len(p.largest)), false
+	for name, largest := range p.largest {
+		limit := defaultBatchBytes
+		if topic := topics[name]; topic != nil && topic.MaxBytes > 0 {
+			limit = min(topic.MaxBytes, limit)
+		}
+		if largest+batchSlack > limit {
+			// In steps, so that large records of many sizes do not each need a new client.
+			limit *= 1 + (largest+batchSlack)/limit
+		}
+		applied, known := p.limits[name]
+		wanted[name], changed = limit, changed || known && applied != limit
+	}
+	if changed {
+		p.disconnect()
+	}
+	p.limitsMu.Lock()
+	maps.Copy(p.limits, wanted)
+	p.limitsMu.Unlock()
+	if p.client == nil {
+		p.client, err = kgo.NewClient(p.options...)
+	}
+	return err
+}
+
+// disconnect drops the client, and with it all that it remembers of topics.
+func (p *producer) disconnect() {
+	if p.client != nil {
+		p.client.Close()
+		p.client = nil
+	}
+	p.limitsMu.Lock()
+	defer p.limitsMu.Unlock()
+	clear(p.limits)
+}

@@ -1,0 +1,102 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/outboxrouter/outbox-router/event"
+	"github.com/outboxrouter/outbox-router/internal/waits"
+	"github.com/outboxrouter/outbox-router/router"
+)
+
+// deliver sends events in order and settles every refusal before it returns.
+//
+// The broker refuses whole batches, so a refusal for a record's own fault does not say which record.
+// Halves are sent again, the earlier first, until the culprit is refused alone.
+func (s *sending) deliver(ctx context.Context, slots []slot) error {
+	refused, err := s.wave(ctx, slots)
+	if err != nil || len(refused) == 0 {
+		return err
+	}
+	var again []slot
+	stale, suspects := false, false
+	for _, a := range refused {
+		reason, ownFault := recordFault(a.err)
+		switch d := &a.event().Decision; {
+		case ownFault && len(slots) > 1:
+			again, suspects = append(again, a.slot), true
+		case d.Action != router.Publish:
+			stale = true
+			s.facts.refresh(router.Basis{Kind: router.KindTopic, Name: s.deadLetterTopic}, awaitedMaxAge)
+			a.batch.stop(a.index, s.unwritable(a.err))
+		case ownFault:
+			s.facts.refresh(d.Basis, awaitedMaxAge) // the topic's limit may have changed
+			d.Refuse(reason, fmt.Errorf("topic %s refuses this record: %w", d.Topic, a.err))
+			again = append(again, a.slot)
+		default:
+			stale = true
+			if s.topicRefuses(a) {
+				again = append(again, a.slot)
+			}
+		}
+	}
+	if stale {
+		s.producer.disconnect()
+	}
+	half := len(again)
+	if suspects {
+		half = (len(again) + 1) / 2
+	}
+	if err := s.deliver(ctx, again[:half]); err != nil {
+		return err
+	}
+	return s.deliver(ctx, again[half:])
+}
+
+// recordFault recognises the refusals that some record in the batch has caused, for good.
+func recordFault(err error) (event.Reason, bool) {
+	switch {
+	case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge):
+		return event.TooLarge, true
+	case errors.Is(err, kerr.InvalidRecord):
+		return event.Rejected, true
+	}
+	return "", false
+}
+
+// topicRefuses handles a refusal that is no fault of the event. It reports true if the event is now
+// a dead letter, which only a forbidden topic leads to; otherwise its batch waits.
+func (s *sending) topicRefuses(a attempt) bool {
+	d := &a.event().Decision
+	s.facts.refresh(d.Basis, awaitedMaxAge)
+	switch {
+	case errors.Is(a.err, kerr.UnknownTopicOrPartition), errors.Is(a.err, kerr.UnknownTopicID):
+		a.batch.stop(a.index, waits.Wait{Why: fmt.Sprintf("the brokers no longer know topic %s; it is being looked up again", d.Topic)})
+		return false
+	case !errors.Is(a.err, kerr.TopicAuthorizationFailed):
+		a.batch.stop(a.index, waits.Wait{Unready: true, Why: fmt.Sprintf("the brokers refuse records for topic %s: %v", d.Topic, a.err)})
+		return false
+	}
+	if s.refusedSince[d.Topic].IsZero() {
+		s.refusedSince[d.Topic] = time.Now()
+	}
+	absence := router.AbsenceError(d.Basis, topicForbidden)
+	if d.Basis.Configured && time.Since(s.refusedSince[d.Topic]) < s.patience {
+		a.batch.stop(a.index, s.patientWait(absence))
+		return false
+	}
+	d.Refuse(event.Rejected, absence)
+	return true
+}
+
+func (s *sending) unwritable(err error) waits.Wait {
+	fix := "check that it exists and that the router may write to it"
+	if reason, _ := recordFault(err); reason == event.TooLarge {
+		fix = "raise its max.message.bytes, for example with `outbox-router topics apply`"
+	}
+	return waits.Wait{Unready: true, Why: fmt.Sprintf("dead-letter topic %s refuses a record; %s: %v", s.deadLetterTopic, fix, err)}
+}

@@ -1,0 +1,59 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/outboxrouter/outbox-router/internal/scan"
+	"github.com/outboxrouter/outbox-router/router"
+)
+
+const (
+	topicMissing   = "does not exist; create it, for example with `outbox-router topics apply`"
+	topicForbidden = "is forbidden to the router's Kafka account; grant it access with an ACL"
+)
+
+// readTopic gives the broker's present answer about a topic, which may be that it is absent.
+// An error means that there is no answer to trust.
+func readTopic(ctx context.Context, client *kgo.Client, name string) (*router.Topic, error) {
+	described, err := scan.Describe(ctx, client, name)
+	switch {
+	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.InvalidTopicException):
+		return &router.Topic{Absence: topicMissing}, nil
+	case errors.Is(err, kerr.TopicAuthorizationFailed):
+		return &router.Topic{Absence: topicForbidden}, nil
+	case err != nil:
+		return nil, kafkaOutage(err)
+	}
+	topic := &router.Topic{Partitions: len(described.Partitions)}
+
+	resources, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, name)
+	if _, forbidden := errors.AsType[*kadm.AuthError](err); forbidden {
+		return topic, nil // the broker will apply its limits for us
+	}
+	if err != nil {
+		return nil, kafkaOutage(err)
+	}
+	for _, resource := range resources {
+		for _, setting := range resource.Configs {
+			switch setting.Key {
+			case "max.message.bytes":
+				topic.MaxBytes, _ = strconv.Atoi(setting.MaybeValue()) // 0 is unknown
+			case "cleanup.policy":
+				topic.Expires = strings.Contains(setting.MaybeValue(), "delete")
+			}
+		}
+	}
+	return topic, nil
+}
+
+func kafkaOutage(err error) error {
+	return fmt.Errorf("the brokers do not answer; check kafka.brokers: %w", err)
+}

@@ -1,0 +1,138 @@
+// Package waits keeps track of what the router is waiting for, for the log and for /readyz.
+package waits
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const remindEvery = 30 * time.Second
+
+// A Wait is one thing that keeps events from flowing.
+type Wait struct {
+	Why     string // the cause and the next step
+	Unready bool   // the instance as a whole is not doing its job
+}
+
+// A Board holds the present waits, one for each waiter. It is safe for concurrent use.
+type Board struct {
+	log   *slog.Logger
+	lines *rate.Limiter // a cause that comes and goes must not flood the log
+
+	mu    sync.Mutex
+	waits map[string]Wait
+}
+
+// NewBoard returns a board with nothing on it.
+func NewBoard(log *slog.Logger) *Board {
+	return &Board{log: log, lines: rate.NewLimiter(rate.Every(2*time.Second), 20), waits: map[string]Wait{}}
+}
+
+// Set records what a waiter waits for, and logs a cause that is new.
+func (b *Board) Set(waiter string, wait Wait) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.waits[waiter] != wait && !b.shared(wait) && b.lines.Allow() {
+		b.log.Error("waiting", "stage", waiter, "why", wait.Why)
+	}
+	b.waits[waiter] = wait
+}
+
+// Clear records that a waiter goes on.
+func (b *Board) Clear(waiter string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	wait, waited := b.waits[waiter]
+	delete(b.waits, waiter)
+	if waited && !b.shared(wait) && b.lines.Allow() {
+		b.log.Info("no longer waiting", "stage", waiter)
+	}
+}
+
+// Report sets an error as an outage, or clears the waiter if there is none.
+func (b *Board) Report(waiter string, err error) {
+	if err == nil {
+		b.Clear(waiter)
+		return
+	}
+	b.Set(waiter, Wait{Why: err.Error(), Unready: true})
+}
+
+func (b *Board) shared(wait Wait) bool {
+	for _, other := range b.waits {
+		if other == wait {
+			return true
+		}
+	}
+	return false
+}
+
+// All returns the waits by waiter.
+func (b *Board) All() map[string]Wait {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return maps.Clone(b.waits)
+}
+
+// Unready lists the causes that make the instance unready, each once.
+func (b *Board) Unready() []string {
+	var causes []string
+	for _, wait := range b.All() {
+		if wait.Unready {
+			causes = append(causes, wait.Why)
+		}
+	}
+	slices.Sort(causes)
+	return slices.Compact(causes)
+}
+
+// Remind logs the causes that last, now and then, until the context ends.
+func (b *Board) Remind(ctx context.Context) {
+	Every(ctx, remindEvery, func() {
+		said := map[Wait]bool{}
+		for waiter, wait := range b.All() {
+			if !said[wait] {
+				b.log.Error("still waiting", "stage", waiter, "why", wait.Why)
+			}
+			said[wait] = true
+		}
+	})
+}
+
+// Every calls do once an interval, until the context ends.
+func Every(ctx context.Context, interval time.Duration, do func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			do()
+		}
+	}
+}
+
+// Until tries until it succeeds or the context ends, and meanwhile shows each failure as an outage.
+func (b *Board) Until(ctx context.Context, waiter string, try func(context.Context) error) error {
+	const retryEvery = 500 * time.Millisecond
+	defer b.Clear(waiter)
+	for {
+		err := try(ctx)
+		if err == nil || ctx.Err() != nil {
+			return ctx.Err()
+		}
+		b.Report(waiter, err)
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(retryEvery):
+		}
+	}
+}

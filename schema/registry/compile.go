@@ -1,0 +1,63 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/outboxrouter/outbox-router/schema"
+	"github.com/outboxrouter/outbox-router/schema/avro"
+	"github.com/outboxrouter/outbox-router/schema/jsonschema"
+)
+
+// compile turns a registered schema into a version. One that we cannot use is an answer, not an error.
+func (r *Reader) compile(ctx context.Context, registered sr.SubjectSchema) (schema.Version, error) {
+	version := schema.Version{Number: registered.Version, ID: registered.ID, Type: schema.Type(registered.Type.String()), Text: registered.Schema.Schema}
+	references, err := r.references(ctx, registered.References, map[sr.SchemaReference]bool{})
+	if response, ok := errors.AsType[*sr.ResponseError](err); ok && response.StatusCode == http.StatusNotFound && response.ErrorCode != 0 {
+		version.Unusable = fmt.Errorf("the schema cannot be used: a schema that it references is gone: %w", err)
+		return version, nil
+	}
+	if err != nil {
+		return version, err
+	}
+	if version.Encoder, err = Compile(version.Type, registered.Schema.Schema, references); err != nil {
+		version.Encoder, version.Unusable = nil, fmt.Errorf("the schema cannot be used: %w", err)
+	}
+	return version, nil
+}
+
+// references fetches what a schema imports, each once and after its own imports.
+func (r *Reader) references(ctx context.Context, direct []sr.SchemaReference, seen map[sr.SchemaReference]bool) ([]schema.Reference, error) {
+	var all []schema.Reference
+	for _, reference := range direct {
+		if seen[reference] {
+			continue
+		}
+		seen[reference] = true
+		registered, err := r.client.SchemaByVersion(ctx, reference.Subject, reference.Version)
+		if err != nil {
+			return nil, err
+		}
+		indirect, err := r.references(ctx, registered.References, seen)
+		if err != nil {
+			return nil, err
+		}
+		all = append(append(all, indirect...), schema.Reference{Name: reference.Name, Text: registered.Schema.Schema})
+	}
+	return all, nil
+}
+
+// Compile builds the encoder for a schema of any type.
+func Compile(kind schema.Type, text string, references []schema.Reference) (schema.Encoder, error) {
+	switch kind {
+	case schema.Avro:
+		return avro.Compile(text, references)
+	case schema.JSONSchema:
+		return jsonschema.Compile(text, references)
+	}
+	return nil, fmt.Errorf("schemas of type %s are not supported; use Avro or JSON Schema", kind)
+}

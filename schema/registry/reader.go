@@ -1,0 +1,133 @@
+// Package registry reads subjects from a Confluent-compatible Schema Registry and compiles them.
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/sr"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/outboxrouter/outbox-router/schema"
+)
+
+const (
+	latestVersion    = -1
+	parallelRequests = 8
+)
+
+// A Reader reads subjects. It never registers anything.
+type Reader struct {
+	client *sr.Client
+}
+
+// NewReader returns a reader on the client.
+func NewReader(client *sr.Client) *Reader { return &Reader{client} }
+
+// Ping checks that the registry answers and takes our credentials.
+func (r *Reader) Ping(ctx context.Context) error {
+	_, err := r.client.Subjects(ctx)
+	return explain(err)
+}
+
+// Read gives the registry's present answer about a subject, which may be that it is absent. An error
+// means that there is no answer to trust. Previous is the last answer, if any: its versions are reused.
+func (r *Reader) Read(ctx context.Context, name string, previous *schema.Subject) (*schema.Subject, error) {
+	var known []schema.Version
+	if previous != nil {
+		known = previous.Versions
+	}
+	latest, err := r.client.SchemaByVersion(ctx, name, latestVersion)
+	if err != nil {
+		return r.absent(ctx, name, len(known) > 0, err)
+	}
+	numbers, err := r.client.SubjectVersions(ctx, name)
+	if err != nil {
+		return nil, explain(err)
+	}
+	numbers = append(numbers, latest.Version)
+	slices.Sort(numbers)
+	numbers = slices.Compact(numbers)
+	slices.Reverse(numbers)
+
+	// A registry that was rebuilt may give old numbers and ids to other schemas.
+	if !slices.ContainsFunc(known, func(v schema.Version) bool {
+		return v.Number == latest.Version && v.ID == latest.ID && v.Text == latest.Schema.Schema
+	}) {
+		known = nil
+	}
+	versions := make([]schema.Version, len(numbers))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelRequests)
+	for i, number := range numbers {
+		if at := slices.IndexFunc(known, func(v schema.Version) bool { return v.Number == number }); at >= 0 {
+			versions[i] = known[at]
+			continue
+		}
+		group.Go(func() (err error) {
+			registered := latest
+			if number != latest.Version {
+				if registered, err = r.client.SchemaByVersion(ctx, name, number); err != nil {
+					return err
+				}
+			}
+			versions[i], err = r.compile(ctx, registered)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, explain(err)
+	}
+	return &schema.Subject{Name: name, Versions: versions}, nil
+}
+
+// absent tells an answer about this subject from an outage, a refused login, a proxy's 404 or a
+// registry that has lost its data. Only the first may lead to a dead letter.
+func (r *Reader) absent(ctx context.Context, name string, wasKnown bool, err error) (*schema.Subject, error) {
+	response, ok := errors.AsType[*sr.ResponseError](err)
+	if !ok || !aboutTheRequest(response.StatusCode) {
+		return nil, explain(err)
+	}
+	notFound := response.ErrorCode == sr.ErrSubjectNotFound.Code || response.ErrorCode == sr.ErrVersionNotFound.Code
+	if wasKnown || !notFound {
+		subjects, listErr := r.client.Subjects(ctx)
+		switch {
+		case listErr != nil:
+			return nil, explain(listErr)
+		case wasKnown && len(subjects) == 0:
+			return nil, errors.New("the registry has come back empty; restore its schemas")
+		case wasKnown && !notFound:
+			return nil, explain(err)
+		}
+	}
+	absence := "is not in the registry; register its schema, for example with `outbox-router schemas register`"
+	if !notFound {
+		absence = fmt.Sprintf("is refused by the registry (HTTP %d); check its name, and that the router's account may read it", response.StatusCode)
+	}
+	return &schema.Subject{Name: name, Absence: absence}, nil
+}
+
+func aboutTheRequest(status int) bool {
+	return slices.Contains([]int{
+		http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusRequestURITooLong, http.StatusUnprocessableEntity,
+	}, status)
+}
+
+// explain leaves out the response's body, which may be a proxy's whole error page.
+func explain(err error) error {
+	response, ok := errors.AsType[*sr.ResponseError](err)
+	switch {
+	case err == nil:
+		return nil
+	case !ok:
+		return fmt.Errorf("the registry does not answer; check registry.url: %w", err)
+	case response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden:
+		return fmt.Errorf("the registry refuses our credentials (HTTP %d); check those under registry", response.StatusCode)
+	case response.StatusCode == http.StatusNotFound && response.ErrorCode == 0:
+		return errors.New("registry.url answers with HTTP 404; check that it is a Schema Registry, with its base path")
+	}
+	return fmt.Errorf("the registry answers with HTTP %d %.200q", response.StatusCode, response.Message)
+}

@@ -1,0 +1,56 @@
+package connectconfig
+
+import (
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+)
+
+const (
+	tableSection       = "-- The table.\n"
+	publicationSection = "-- The publication.\n"
+)
+
+// SQLForNewTable is SQL with the pipeline's names.
+func (p Pipeline) SQLForNewTable() string {
+	script := p.rename(SQL)
+	if p.Schema == "public" {
+		return script
+	}
+	return strings.Replace(script, tableSection, tableSection+"\nCREATE SCHEMA IF NOT EXISTS "+quote(p.Schema)+";\n", 1)
+}
+
+// SQLForExistingTable leaves the table, its indexes and who may write to it as they are.
+func (p Pipeline) SQLForExistingTable() string {
+	before, _, _ := strings.Cut(SQL, tableSection)
+	_, after, _ := strings.Cut(SQL, publicationSection)
+	return p.rename(before + publicationSection + after)
+}
+
+func (p Pipeline) rename(script string) string {
+	// An index's name must keep its suffix within PostgreSQL's 63 bytes.
+	indexPrefix := p.Table[:min(len(p.Table), 55)]
+	return strings.NewReplacer(
+		"public.event_outbox", p.quotedTable(),
+		"SCHEMA public", "SCHEMA "+quote(p.Schema),
+		"event_outbox_pending", quote(indexPrefix+"_pending"),
+		"event_outbox_created", quote(indexPrefix+"_created"),
+		"outbox_writer", quote(p.WriterRole()),
+		"outbox_debezium", quote(p.DebeziumRole()),
+		"outbox_router", quote(p.RouterRole()),
+		"PUBLICATION outbox", "PUBLICATION "+quote(p.Publication),
+		"'outbox'", "'"+p.Publication+"'",
+	).Replace(script)
+}
+
+func (p Pipeline) quotedTable() string { return quote(p.Schema) + "." + quote(p.Table) }
+
+// quote leaves bare the names that the shipped SQL has, which are known to be no keywords.
+func quote(name string) string {
+	switch name {
+	case "public", "outbox", "event_outbox", "event_outbox_pending", "event_outbox_created",
+		"outbox_writer", "outbox_debezium", "outbox_router":
+		return name
+	}
+	return pgx.Identifier{name}.Sanitize()
+}

@@ -16,8 +16,27 @@ func jsonFlag(cmd *cobra.Command, asJSON *bool) {
 	cmd.Flags().BoolVar(asJSON, "json", false, "print JSON")
 }
 
-func dryRunFlag(cmd *cobra.Command, dryRun *bool) {
-	cmd.Flags().BoolVar(dryRun, "dry-run", false, "show what would change, and change nothing")
+// changeFlags are the flags of every command that changes something.
+type changeFlags struct{ asJSON, dryRun bool }
+
+func (f *changeFlags) register(cmd *cobra.Command) {
+	jsonFlag(cmd, &f.asJSON)
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "show what would change, and change nothing")
+}
+
+func (f *changeFlags) print(cmd *cobra.Command, report any, rows [][]string) error {
+	err := writeReport(cmd.OutOrStdout(), f.asJSON, report, rows)
+	if f.dryRun {
+		notef(cmd, "This was a dry run: nothing was changed.")
+	}
+	return err
+}
+
+func writeReport(w io.Writer, asJSON bool, report any, rows [][]string) error {
+	if asJSON {
+		return writeJSON(w, report)
+	}
+	return writeTable(w, rows)
 }
 
 func writeJSON(w io.Writer, value any) error {

@@ -28,6 +28,10 @@ func newRootCommand(c *cli) *cobra.Command {
 	}
 	root.PersistentFlags().StringVarP(&c.configPath, "config", "c", config.DefaultFile, "the configuration `FILE`")
 	root.AddCommand(
+		newInitCommand(c),
+		newTopicsCommand(c),
+		newSchemasCommand(c),
+		newConnectorCommand(c),
 		newRunCommand(c),
 	)
 	return root

@@ -1,14 +1,10 @@
 package config
 
 import (
-	"errors"
-	"io/fs"
 	"net"
 	"net/url"
 	"strconv"
 	"strings"
-
-	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // checkAddresses also brings each address to its plain form. No message quotes one, since any of
@@ -28,19 +24,6 @@ func (c *Config) checkAddresses(r *report) {
 			r.addf("database.url", "%v", err)
 		}
 	}
-}
-
-// ParseDatabaseURL is pgconn.ParseConfig with errors that cannot quote a password.
-func ParseDatabaseURL(address Secret) (*pgconn.Config, error) {
-	parsed, err := pgconn.ParseConfig(address.Reveal())
-	if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, unreadable
-	}
-	// An unescaped / or @ in a password moves the rest of it into a name that errors do quote.
-	if err != nil || strings.Contains(parsed.Host+parsed.Database, "@") {
-		return nil, errors.New("expected a PostgreSQL URL such as postgres://user:password@host:5432/database, with special characters percent-encoded")
-	}
-	return parsed, nil
 }
 
 // splitBrokers takes the comma-separated form that other Kafka tools and variables use.

@@ -2,10 +2,10 @@ package config
 
 import (
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/outboxrouter/outbox-router/internal/schemas"
 	"github.com/outboxrouter/outbox-router/router"
 )
 
@@ -61,8 +61,8 @@ func (c *Config) checkRouteSchema(r *report, key string, route Route) {
 	if c.Registry.URL == "" {
 		r.addf("registry.url", "required, unless every route has `subject: none`")
 	}
-	if extension := strings.ToLower(filepath.Ext(route.SchemaFile)); route.SchemaFile != "" && extension != ".avsc" && extension != ".json" {
-		r.addf(key+".schema_file", "%q must end in .avsc for Avro or .json for JSON Schema", route.SchemaFile)
+	if _, err := schemas.TypeOf(route.SchemaFile); err != nil && route.SchemaFile != "" {
+		r.addf(key+".schema_file", "%v", err)
 	}
 }
 

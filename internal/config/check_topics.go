@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/outboxrouter/outbox-router/internal/topics"
 )
 
 func (c *Config) checkTopics(r *report) {
@@ -16,8 +18,11 @@ func (c *Config) checkTopics(r *report) {
 			r.addf(key, "no route reaches this topic; %s", suggest(name, append(c.literalTopics(), c.ReservedTopics()...)))
 		}
 		r.topicSettings(key, settings)
-		if name == c.DeadLetter.Topic && (settings.Retention > 0 || settings.Config["cleanup.policy"] != "") {
+		if name == c.DeadLetter.Topic && (settings.Retention > 0 || settings.Config[topics.CleanupPolicy] != "") {
 			r.addf(key, "open dead letters must never expire; remove retention and cleanup.policy")
+		}
+		if slices.Contains(c.Source.Topics, name) && strings.Contains(settings.Config[topics.CleanupPolicy], "compact") {
+			r.addf(key, "compaction would keep only each key's last event; remove cleanup.policy")
 		}
 	}
 }
@@ -27,7 +32,7 @@ func (r *report) topicSettings(key string, settings TopicSettings) {
 		r.addf(key+".min_insync_replicas", "%d is more than the replication of %d, so every write would fail",
 			settings.MinInsyncReplicas, settings.Replication)
 	}
-	for _, own := range [][2]string{{"retention.ms", "retention"}, {"min.insync.replicas", "min_insync_replicas"}} {
+	for _, own := range [][2]string{{topics.RetentionMillis, "retention"}, {topics.MinInsyncReplicas, "min_insync_replicas"}} {
 		if _, set := settings.Config[own[0]]; set {
 			r.addf(key+".config."+own[0], "set this as %s.%s", key, own[1])
 		}

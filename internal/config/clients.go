@@ -6,6 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/outboxrouter/outbox-router/internal/connect"
 )
 
 const (
@@ -32,4 +34,9 @@ func (r Registry) ClientOptions() []sr.ClientOpt {
 		options = append(options, sr.BasicAuth(r.Username, r.Password.Reveal()))
 	}
 	return options
+}
+
+// Client manages the pipeline's connector.
+func (c Connect) Client() connect.Client {
+	return connect.Client{URL: c.URL, Username: c.Username, Password: c.Password.Reveal(), Connector: c.Connector}
 }

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"strings"
 	"time"
+
+	"github.com/outboxrouter/outbox-router/router"
 )
 
 // Config describes one pipeline.
@@ -28,16 +30,16 @@ type Config struct {
 
 // The values of the settings that offer a choice.
 const (
-	AtLeastOnce       = "at_least_once" // delivery
-	ModeDebezium      = "debezium"      // source.mode
-	LayoutEventOutbox = "event_outbox"  // source.layout
-	OrderingPerKey    = "per_key"       // source.ordering
-	OrderingNone      = "none"          // source.ordering
-	HoldKey           = "hold_key"      // routes[].on_failure
-	Continue          = "continue"      // routes[].on_failure
-	NoSubject         = "none"          // routes[].subject
-	LogJSON           = "json"          // log.format
-	LogText           = "text"          // log.format
+	AtLeastOnce       = "at_least_once"  // delivery
+	ModeDebezium      = "debezium"       // source.mode
+	LayoutEventOutbox = "event_outbox"   // source.layout
+	OrderingPerKey    = "per_key"        // source.ordering
+	OrderingNone      = "none"           // source.ordering
+	HoldKey           = "hold_key"       // routes[].on_failure
+	Continue          = "continue"       // routes[].on_failure
+	NoSubject         = router.NoSubject // routes[].subject
+	LogJSON           = "json"           // log.format
+	LogText           = "text"           // log.format
 )
 
 // Kafka says how to reach the cluster.

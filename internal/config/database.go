@@ -1,0 +1,58 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// ParseDatabaseURL is pgx.ParseConfig with errors that cannot quote a password.
+func ParseDatabaseURL(address Secret) (*pgx.ConnConfig, error) {
+	parsed, err := pgx.ParseConfig(address.Reveal())
+	if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, unreadable
+	}
+	// An unescaped / or @ in a password moves the rest of it into a name that errors do quote.
+	if err != nil || strings.Contains(parsed.Host+parsed.Database, "@") {
+		return nil, errors.New("expected a PostgreSQL URL such as postgres://user:password@host:5432/database, with special characters percent-encoded")
+	}
+	parsed.Database = cmp.Or(parsed.Database, parsed.User) // as the server has it
+	return parsed, nil
+}
+
+// DatabaseURLFor gives the URL of the same database for another role, with no password in it.
+func DatabaseURLFor(role string, database *pgx.ConnConfig) string {
+	query := url.Values{}
+	if mode := sslMode(database); mode != "" {
+		query.Set("sslmode", mode)
+	}
+	if given, err := url.Parse(database.ConnString()); err == nil && given.Query().Has("sslrootcert") {
+		query.Set("sslrootcert", given.Query().Get("sslrootcert"))
+	}
+	address := url.URL{
+		Scheme: "postgres", User: url.User(role), Path: "/" + database.Database, RawQuery: query.Encode(),
+		Host: net.JoinHostPort(database.Host, strconv.Itoa(int(database.Port))),
+	}
+	return address.String()
+}
+
+// sslMode recovers the setting that pgx has turned into TLS options, or "" if TLS is optional.
+func sslMode(database *pgx.ConnConfig) string {
+	switch tls := database.TLSConfig; {
+	case tls == nil || slices.ContainsFunc(database.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.TLSConfig == nil }):
+		return ""
+	case !tls.InsecureSkipVerify:
+		return "verify-full"
+	case tls.VerifyPeerCertificate != nil || tls.VerifyConnection != nil:
+		return "verify-ca"
+	}
+	return "require"
+}

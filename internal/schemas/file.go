@@ -1,0 +1,57 @@
+// Package schemas registers the schema files that routes name.
+package schemas
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/twmb/franz-go/pkg/sr"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxFileBytes = 4 << 20
+
+// TypeOf tells a schema file's type from its name.
+func TypeOf(path string) (sr.SchemaType, error) {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".avsc":
+		return sr.TypeAvro, nil
+	case ".json":
+		return sr.TypeJSON, nil
+	}
+	return 0, fmt.Errorf("%q must end in .avsc for Avro or .json for JSON Schema", path)
+}
+
+// ReadFile gives a file's schema without its white space, so that reformatting is no new version.
+func ReadFile(path string) (sr.Schema, error) {
+	schemaType, err := TypeOf(path)
+	if err != nil {
+		return sr.Schema{}, err
+	}
+	file, err := os.Open(path) //nolint:gosec // The user names the file.
+	if err != nil {
+		return sr.Schema{}, err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	if err != nil {
+		return sr.Schema{}, err
+	}
+	if len(data) > maxFileBytes {
+		return sr.Schema{}, fmt.Errorf("%s is larger than 4 MiB", path)
+	}
+	var text jsontext.Value
+	if err = json.Unmarshal(data, &text); err == nil {
+		err = text.Compact()
+	}
+	if err != nil {
+		return sr.Schema{}, fmt.Errorf("%s is not JSON in UTF-8: %w", path, err)
+	}
+	return sr.Schema{Schema: string(text), Type: schemaType}, nil
+}

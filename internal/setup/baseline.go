@@ -1,0 +1,66 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/jackc/pgx/v5"
+
+	connectconfig "github.com/outboxrouter/outbox-router/connect-config"
+)
+
+// A Baseline is the newest of the rows that a pipeline leaves alone. At most one field is set.
+type Baseline struct {
+	Seq       int64     `json:"seq,omitzero"`
+	CreatedAt time.Time `json:"created_at,omitzero"`
+}
+
+const writersPatience = 30 * time.Second
+
+// TakeBaseline marks the newest row of a table that has some. It returns once the transactions
+// that were writing to the table have ended, so no row commits later with a seq below the mark.
+func TakeBaseline(ctx context.Context, conn *pgx.Conn, pipeline connectconfig.Pipeline, facts Facts) (Baseline, error) {
+	var baseline Baseline
+	var inFuture bool
+	var err error
+	table := tableOf(pipeline)
+	if slices.Contains([]string{"bigint", "integer"}, facts.Columns["seq"]) {
+		err = conn.QueryRow(ctx, "SELECT max(seq) FROM "+table).Scan(&baseline.Seq)
+	} else {
+		err = conn.QueryRow(ctx, "SELECT max(created_at), max(created_at) > clock_timestamp() FROM "+table).Scan(&baseline.CreatedAt, &inFuture)
+	}
+	switch {
+	case err != nil:
+		return Baseline{}, fmt.Errorf("cannot find the newest row of %s: %w", table, err)
+	case inFuture:
+		return Baseline{}, fmt.Errorf("%s has a row created in the future, at %s, so created_at cannot tell old rows from new; "+
+			"correct it, or add `seq BIGINT GENERATED ALWAYS AS IDENTITY`", table, baseline.CreatedAt.Format(time.RFC3339))
+	}
+	baseline.CreatedAt = baseline.CreatedAt.UTC()
+	return baseline, awaitWriters(ctx, conn, table)
+}
+
+// awaitWriters watches their locks and takes none, so the application never waits for it.
+func awaitWriters(ctx context.Context, conn *pgx.Conn, table string) error {
+	var writers []string // NULL at first, which stands for any
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := conn.QueryRow(ctx, `
+			SELECT coalesce(array_agg(virtualtransaction), '{}') FROM pg_locks
+			WHERE mode = 'RowExclusiveLock'
+				AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+				AND (relation = to_regclass($1) OR relation IN (SELECT relid FROM pg_partition_tree(to_regclass($1))))
+				AND ($2::text[] IS NULL OR virtualtransaction = ANY ($2))`, table, writers).Scan(&writers)
+		if err != nil || len(writers) == 0 {
+			return struct{}{}, backoff.Permanent(err)
+		}
+		return struct{}{}, errors.New("a transaction that writes to it is still open; find it in pg_stat_activity, and try again once it has ended")
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(writersPatience))
+	if err != nil {
+		return fmt.Errorf("cannot take the baseline of %s: %w", table, err)
+	}
+	return nil
+}

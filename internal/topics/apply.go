@@ -1,0 +1,62 @@
+package topics
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+// Apply carries the steps out. One that fails gains a problem, and does not stop the others.
+func Apply(ctx context.Context, admin *kadm.Client, steps []Step) {
+	for i, step := range steps {
+		var err error
+		switch step.Action {
+		case Create:
+			err = create(ctx, admin, step)
+		case Update:
+			err = update(ctx, admin, step)
+		case None:
+		}
+		if err != nil {
+			steps[i].problemf("could not %s it: %v", step.Action, err)
+		}
+	}
+}
+
+func create(ctx context.Context, admin *kadm.Client, step Step) error {
+	config := map[string]*string{}
+	for _, change := range step.Changes {
+		config[change.Key] = &change.To
+	}
+	response, err := admin.CreateTopic(ctx, step.Partitions, step.Replication, config, step.Topic)
+	return withDetail(err, response.ErrMessage)
+}
+
+func update(ctx context.Context, admin *kadm.Client, step Step) error {
+	if len(step.Changes) > 0 {
+		alterations := make([]kadm.AlterConfig, len(step.Changes))
+		for i, change := range step.Changes {
+			alterations[i] = kadm.AlterConfig{Op: kadm.SetConfig, Name: change.Key, Value: &change.To}
+		}
+		responses, err := admin.AlterTopicConfigs(ctx, alterations, step.Topic)
+		response, missing := responses.On(step.Topic, nil)
+		if err := cmp.Or(err, missing, response.Err); err != nil {
+			return withDetail(err, response.ErrMessage)
+		}
+	}
+	if step.AddPartitions == 0 {
+		return nil
+	}
+	responses, err := admin.UpdatePartitions(ctx, int(step.Partitions), step.Topic)
+	response, missing := responses.On(step.Topic, nil)
+	return withDetail(cmp.Or(err, missing, response.Err), response.ErrMessage)
+}
+
+func withDetail(err error, detail string) error {
+	if err == nil || detail == "" {
+		return err
+	}
+	return fmt.Errorf("%w (%s)", err, detail)
+}

@@ -123,7 +123,7 @@ func (c *compiler) collection(n *node, parsed *twmb.SchemaNode, namespace string
 	items := parsed.Items
 	if parsed.Type == "map" {
 		items = parsed.Values
-		n.setForm(form{"an object", objects, n.writeMap})
+		n.setForm(form{"an object", objects, triedOnce(n, n.writeMap)})
 	} else {
 		n.setForm(form{"an array", arrays, n.writeArray})
 	}

@@ -1,6 +1,6 @@
 package avro
 
-// A cursor walks the text of a number, time or duration.
+// A cursor walks the text of a date, time or duration.
 type cursor struct {
 	rest   []byte
 	broken bool // something required was not there

@@ -58,23 +58,22 @@ func writeBigDecimal(s *state, token strictjson.Token) fault {
 	return 0
 }
 
-func (s *state) decimal(token strictjson.Token) (number, fault) {
+func (s *state) decimal(token strictjson.Token) (*number, fault) {
 	if token.Kind == strictjson.Number {
 		return s.number(token), 0
 	}
 	text := s.in.Text(token)
 	if rule := strictjson.CheckNumber(text); rule != "" {
-		return number{}, s.fail(rule)
+		return nil, s.fail(rule)
 	}
-	n, ok := parseNumber(text, s.digits[:])
-	if !ok {
-		return n, s.fail("not a decimal number")
+	if !s.given.parse(text) {
+		return nil, s.fail("not a decimal number")
 	}
-	return n, 0
+	return &s.given, 0
 }
 
 // twosComplement returns n × 10^scale, big-endian in the fewest bytes, at the start of s.scratch.
-func (s *state) twosComplement(n number, scale int) []byte {
+func (s *state) twosComplement(n *number, scale int) []byte {
 	if small, fits := n.scaled(scale); fits {
 		size := bits.Len64(uint64(small^small>>63))/8 + 1
 		s.scratch = binary.BigEndian.AppendUint64(s.scratch[:0], uint64(small)<<(64-8*size))

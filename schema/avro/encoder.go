@@ -79,7 +79,7 @@ type state struct {
 	search
 
 	scratch        []byte // for use between two calls of encode
-	digits         [strictjson.MaxNumberLength]byte
+	given, seen    number
 	unscaled, word big.Int
 }
 
@@ -92,8 +92,8 @@ type span struct {
 func (s *state) reset(payload []byte) {
 	s.in.Reset(payload)
 	s.out, s.spans, s.faults = s.out[:0], s.spans[:0], s.faults[:0]
-	if len(s.attempts) > maxPooledAttempts {
-		s.attempts = nil
+	if s.attempts == nil || len(s.attempts) > maxPooledAttempts {
+		s.attempts = map[place]outcome{}
 	}
 	clear(s.attempts)
 	s.search = search{attempts: s.attempts}

@@ -17,43 +17,56 @@ type number struct {
 	scale    int // the decimal places as written, less the written exponent
 }
 
-// parseNumber reads text that is within strictjson's limits, and keeps the digits in buffer.
+// parse reads text that is within strictjson's limits, and keeps the digits in n's own space.
 // Beyond JSON's numbers it takes "+1", "01", ".5" and "5.", which occur in strings.
-func parseNumber(text, buffer []byte) (n number, ok bool) {
-	in := cursor{rest: text}
-	if n.negative = in.skip('-'); !n.negative {
-		in.skip('+')
+func (n *number) parse(text []byte) bool {
+	n.negative = len(text) > 0 && text[0] == '-'
+	if n.negative || len(text) > 0 && text[0] == '+' {
+		text = text[1:]
 	}
-	whole := in.digits()
-	var fraction []byte
-	if in.skip('.') {
-		fraction = in.digits()
-	}
-	n.scale = len(fraction)
-	if in.skip('e') || in.skip('E') {
-		written, err := strconv.Atoi(string(in.rest))
-		if err != nil {
-			return n, false
+	digits, written, point := n.digits[:0], 0, -1
+	for ; len(text) > 0; text = text[1:] {
+		if char := text[0]; char-'0' <= 9 {
+			if written++; char != '0' || len(digits) > 0 {
+				digits = append(digits, char)
+			}
+		} else if char == '.' && point < 0 {
+			point = written
+		} else {
+			break
 		}
-		n.scale, in.rest = n.scale-written, nil
 	}
-	all := append(append(buffer[:0], whole...), fraction...)
-	n.digits = bytes.TrimRight(all, "0")
-	n.exponent = len(all) - len(n.digits) - n.scale
-	if n.digits = bytes.TrimLeft(n.digits, "0"); len(n.digits) == 0 {
+	n.scale = 0
+	if point >= 0 {
+		n.scale = written - point
+	}
+	if len(text) > 0 {
+		if text[0] != 'e' && text[0] != 'E' {
+			return false
+		}
+		exponent, err := strconv.Atoi(string(text[1:]))
+		if err != nil {
+			return false
+		}
+		n.scale -= exponent
+	}
+	for n.exponent = -n.scale; len(digits) > 0 && digits[len(digits)-1] == '0'; n.exponent++ {
+		digits = digits[:len(digits)-1]
+	}
+	if n.digits = digits; len(digits) == 0 {
 		n.negative, n.exponent = false, 0
 	}
-	return n, len(all) > 0 && in.done()
+	return written > 0
 }
 
-// number reads a Number token. Its digits are valid until the next call.
-func (s *state) number(token strictjson.Token) number {
-	n, _ := parseNumber(s.in.Raw(token), s.digits[:])
-	return n
+// number reads a Number token. The result is valid until the next call.
+func (s *state) number(token strictjson.Token) *number {
+	s.given.parse(s.in.Raw(token))
+	return &s.given
 }
 
 // scaled returns n × 10^places, which must be whole, if that fits an int64.
-func (n number) scaled(places int) (int64, bool) {
+func (n *number) scaled(places int) (int64, bool) {
 	const longestInt64 = 19
 	zeros := n.exponent + places
 	if len(n.digits) == 0 {
@@ -114,13 +127,12 @@ func floatForm(bits int) form {
 
 // readsBack reports whether a consumer of value sees the number given: a whole number exactly,
 // and a fraction when it prints the value in the usual, shortest way.
-func (s *state) readsBack(given number, value float64, bits int) bool {
+func (s *state) readsBack(given *number, value float64, bits int) bool {
 	if given.exponent >= 0 {
 		s.scratch = strconv.AppendFloat(s.scratch[:0], value, 'f', 0, bits)
 	} else {
 		s.scratch = strconv.AppendFloat(s.scratch[:0], value, 'e', -1, bits)
 	}
-	var buffer [320]byte // the largest double has 309 digits
-	seen, _ := parseNumber(s.scratch, buffer[:])
-	return seen.exponent == given.exponent && bytes.Equal(seen.digits, given.digits)
+	s.seen.parse(s.scratch)
+	return s.seen.exponent == given.exponent && bytes.Equal(s.seen.digits, given.digits)
 }

@@ -48,17 +48,10 @@ func recordForm(n *node) form {
 		r.jsonbNext[previous+1] = r.byName[name]
 		previous = r.byName[name]
 	}
-	return form{"an object", objects, r.write}
+	return form{"an object", objects, triedOnce(n, r.write)}
 }
 
 func (r *record) write(s *state, _ strictjson.Token) fault {
-	if s.trials > 0 {
-		return s.attemptOnce(r)
-	}
-	return r.writeMembers(s)
-}
-
-func (r *record) writeMembers(s *state) fault {
 	base := len(s.spans)
 	s.spans = append(s.spans, make([]span, len(r.fields))...)
 	start, previous, inOrder := len(s.out), -1, true

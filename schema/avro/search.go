@@ -4,15 +4,15 @@ import "github.com/outboxrouter/outbox-router/schema/strictjson"
 
 // search is the state of trying out the branches of unions.
 //
-// Trials nest, so on their own they would take exponential time. But only through a record can a
-// type recur or be shared with others inside it, so it is enough to try each record once at each
-// place in the payload. A later trial steps over it and leaves a gap in the output; the outermost
-// union then writes its chosen branch again, in full.
+// Trials nest, so on their own they would take exponential time. But only an object can be read in
+// several ways that each go deeper, so it is enough to try each record or map once on each object.
+// A later trial steps over the object and leaves a gap in the output; the outermost union then
+// writes its chosen branch again, in full.
 type search struct {
 	trials   int  // how many are open
 	loss     loss // the worst in the innermost trial
-	gaps     int  // records stepped over so far
-	entered  int  // records met in trials so far
+	gaps     int  // values stepped over so far
+	entered  int  // objects met in trials so far
 	attempts map[place]outcome
 }
 
@@ -26,7 +26,7 @@ const (
 )
 
 type place struct {
-	record   *record
+	node     *node
 	position int
 }
 
@@ -74,12 +74,15 @@ func (s *state) choose(u *union, first strictjson.Token, tagged option) fault {
 	if len(s.attempts) == attempts {
 		s.faults = s.faults[:faults] // nothing refers to the losers' faults
 	}
-	s.loss = max(s.loss, ranks.loss)
-	// An exact fit was the last trial, so its output is still there.
-	if ranks.foundExact() && (s.gaps == gaps || s.trials > 0) {
+	s.loss = max(s.loss, ranks.fit.loss)
+	if ranks.foundExact() && s.gaps == gaps { // it was the last trial, so its output is still there
 		return 0
 	}
 	s.rewind(start)
+	if s.trials > 0 {
+		s.stepOver(ranks.fit)
+		return 0
+	}
 	return ranks.best.write(s, first)
 }
 
@@ -95,39 +98,43 @@ func (s *state) try(candidate option, first strictjson.Token, start checkpoint) 
 	return result
 }
 
-// attemptOnce writes a record during a trial, unless it has been tried at this place before.
-func (s *state) attemptOnce(r *record) fault {
-	s.entered++
-	here, outer := place{r, s.in.Position()}, s.loss
-	result, known := s.attempts[here]
-	if known {
-		s.in.MoveTo(result.end)
-		s.gaps++
-	} else {
-		entered := s.entered
-		s.loss = exact
-		result.failed = r.writeMembers(s)
-		result.loss, result.end = s.loss, s.in.Position()
-		// A short record with none inside is cheaper to try again than to remember.
-		if s.entered > entered || result.end-here.position > shortRecordTokens {
-			if s.attempts == nil {
-				s.attempts = map[place]outcome{}
-			}
-			s.attempts[here] = result
+// triedOnce makes the writer of a record or map step over an object that a trial has tried it on.
+func triedOnce(n *node, write writer) writer {
+	const shortObjectTokens = 64
+	return func(s *state, first strictjson.Token) fault {
+		if s.trials == 0 {
+			return write(s, first)
 		}
+		s.entered++
+		here, outer, entered := place{n, s.in.Position()}, s.loss, s.entered
+		result, known := s.attempts[here]
+		if known {
+			s.stepOver(result)
+		} else {
+			s.loss = exact
+			result.failed = write(s, first)
+			result.loss, result.end = s.loss, s.in.Position()
+			// A short object with none inside is cheaper to try again than to remember.
+			if s.entered > entered || result.end-here.position > shortObjectTokens {
+				s.attempts[here] = result
+			}
+		}
+		s.loss = max(outer, result.loss)
+		return result.failed
 	}
-	s.loss = max(outer, result.loss)
-	return result.failed
 }
 
-const shortRecordTokens = 64
+func (s *state) stepOver(tried outcome) {
+	s.in.MoveTo(tried.end)
+	s.gaps++
+}
 
 // A ranking keeps the best of a union's trials, and the failure that read the most of the value,
 // which most likely belongs to the branch that was meant.
 type ranking struct {
 	found bool
 	best  option
-	loss  loss
+	fit   outcome
 
 	furthest outcome
 	tied     bool
@@ -136,8 +143,8 @@ type ranking struct {
 func (r *ranking) add(candidate option, result outcome) {
 	switch {
 	case result.failed == 0:
-		if !r.found || result.loss < r.loss {
-			r.found, r.best, r.loss = true, candidate, result.loss
+		if !r.found || result.loss < r.fit.loss {
+			r.found, r.best, r.fit = true, candidate, result
 		}
 	case result.end > r.furthest.end:
 		r.furthest, r.tied = result, false
@@ -146,4 +153,4 @@ func (r *ranking) add(candidate option, result outcome) {
 	}
 }
 
-func (r *ranking) foundExact() bool { return r.found && r.loss == exact }
+func (r *ranking) foundExact() bool { return r.found && r.fit.loss == exact }

@@ -2,6 +2,7 @@ package jsonschema
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,23 +15,41 @@ import (
 
 // A cause is the one failure that stands for a part of the validator's report.
 type cause struct {
-	at       []string // the value that failed
+	at       []string // the way to the value that failed
+	onward   *cause   // the rest of the way, where a memo validated a value by itself
+	depth    int      // the length of the whole way
 	kind     santhosh.ErrorKind
 	failures int // how many it stands for
-	// wrongShape is the least depth at which a type, const or enum failed; 0 if none did, 1 at the root.
-	// In a choice of schemas, such a failure near the top means that another one was meant.
-	wrongShape int
+
+	// The least depths at which a type, and a const or enum, failed. In a choice of schemas, such
+	// a failure near the top means that another one was meant.
+	wrongType, wrongConstant int
+}
+
+const nowhere = math.MaxInt32
+
+// below is the failure of a value that was validated by itself.
+type below struct {
+	kind.Group
+	cause *cause
 }
 
 // explain picks the most useful failure. The report comes in map order, so every choice is by content.
 func explain(report *santhosh.ValidationError, payload any) *schema.PayloadError {
-	chosen := picker{}.pick(report)
-	path := make([]schema.Step, 0, len(chosen.at)+1)
-	for _, name := range chosen.at {
+	chosen := pick(report)
+	var names []string
+	for part := &chosen; part != nil; part = part.onward {
+		names = append(names, part.at...)
+	}
+	path := make([]schema.Step, 0, len(names)+1)
+	for _, name := range names {
 		switch value := payload.(type) {
 		case []any:
 			index, _ := strconv.Atoi(name)
-			path, payload = append(path, schema.Step{Kind: schema.Element, Index: index}), value[index]
+			path, payload = append(path, schema.Step{Kind: schema.Element, Index: index}), nil
+			if index >= 0 && index < len(value) { // see propertyNames, which a $dynamicRef can get around
+				payload = value[index]
+			}
 		case map[string]any:
 			path, payload = append(path, schema.Step{Kind: schema.Key, Name: name}), value[name]
 		}
@@ -41,71 +60,70 @@ func explain(report *santhosh.ValidationError, payload any) *schema.PayloadError
 	return &schema.PayloadError{Path: path, Rule: rule(chosen.kind)}
 }
 
-// A picker remembers its choices, because parts of a report can be shared.
-type picker map[*santhosh.ValidationError]cause
-
-func (p picker) pick(report *santhosh.ValidationError) cause {
-	own := cause{at: report.InstanceLocation, kind: report.ErrorKind, failures: 1}
-	switch report.ErrorKind.(type) {
-	case *kind.Type, *kind.Const, *kind.Enum, *kind.FalseSchema:
-		own.wrongShape = len(own.at) + 1
+func pick(report *santhosh.ValidationError) cause {
+	depth := len(report.InstanceLocation)
+	own := cause{
+		at: report.InstanceLocation, depth: depth, kind: report.ErrorKind,
+		failures: 1, wrongType: nowhere, wrongConstant: nowhere,
+	}
+	switch k := report.ErrorKind.(type) {
+	case *kind.Type, *kind.FalseSchema:
+		own.wrongType = depth
+	case *kind.Const, *kind.Enum:
+		own.wrongConstant = depth
+	case *below:
+		own.onward, own.kind, own.failures = k.cause, k.cause.kind, k.cause.failures
+		own.depth += k.cause.depth
+		own.wrongType = min(k.cause.wrongType, nowhere-depth) + depth
+		own.wrongConstant = min(k.cause.wrongConstant, nowhere-depth) + depth
 	case *kind.Schema, *kind.Group, *kind.Reference, *kind.AllOf:
-		return p.among(report, own, firstOfAll)
+		return firstOfAll(pickEach(report.Causes))
 	case *kind.AnyOf, *kind.OneOf:
-		return p.among(report, own, likeliestChoice)
+		if len(report.Causes) > 0 {
+			return likeliestChoice(own, pickEach(report.Causes))
+		}
 	}
 	return own
 }
 
-func (p picker) among(report *santhosh.ValidationError, own cause, choose func(cause, []cause) cause) cause {
-	if len(report.Causes) == 0 {
-		return own
+func pickEach(reports []*santhosh.ValidationError) []cause {
+	causes := make([]cause, len(reports))
+	for i, report := range reports {
+		causes[i] = pick(report)
 	}
-	if known, ok := p[report]; ok {
-		return known
-	}
-	causes := make([]cause, len(report.Causes))
-	for i, inner := range report.Causes {
-		causes[i] = p.pick(inner)
-	}
-	p[report] = choose(own, causes)
-	return p[report]
+	return causes
 }
 
 // firstOfAll stands for failures that must all be put right.
-func firstOfAll(_ cause, causes []cause) cause {
-	const plenty = 1 << 20 // shared parts could otherwise overflow the count
-	first := slices.MinFunc(causes, byPlace)
+func firstOfAll(causes []cause) cause {
+	const plenty = 1 << 20 // a memo's verdicts are counted at each use, which could overflow
+	first := slices.MinFunc(causes, byUsefulness)
 	first.failures = 0
 	for _, c := range causes {
 		first.failures = min(first.failures+c.failures, plenty)
-		if c.wrongShape != 0 && (first.wrongShape == 0 || c.wrongShape < first.wrongShape) {
-			first.wrongShape = c.wrongShape
-		}
+		first.wrongType, first.wrongConstant = min(first.wrongType, c.wrongType), min(first.wrongConstant, c.wrongConstant)
 	}
 	return first
 }
 
 // likeliestChoice stands for the alternatives of an anyOf or oneOf, of which one must be put right.
 func likeliestChoice(own cause, causes []cause) cause {
-	depth := len(own.at) + 1
-	// The value itself has the wrong shape: 2. A member has, as a discriminator would: 1.
+	const wrongValue, wrongDiscriminator = 2, 1
+	depth := own.depth
 	misfit := func(c cause) int {
-		switch _, isType := c.kind.(*kind.Type); {
-		case c.wrongShape == depth:
-			return 2
-		case c.wrongShape == depth+1 && (!isType || c.failures > 1):
-			return 1
+		switch {
+		case min(c.wrongType, c.wrongConstant) == depth:
+			return wrongValue
+		case c.wrongConstant == depth+1:
+			return wrongDiscriminator
 		}
 		return 0
 	}
-	best := slices.MinFunc(causes, func(a, b cause) int {
-		return cmp.Or(misfit(a)-misfit(b), a.failures-b.failures, len(b.at)-len(a.at))
-	})
-	if misfit(best) < 2 || len(causes) == 1 {
+	best := slices.MinFunc(causes, func(a, b cause) int { return cmp.Or(misfit(a)-misfit(b), a.failures-b.failures) })
+	if misfit(best) != wrongValue || len(causes) == 1 {
 		return best
 	}
-	own.wrongShape = depth
+	own.wrongType, own.wrongConstant = best.wrongType, best.wrongConstant
 	var merged kind.Type
 	for _, c := range causes {
 		wrongType, ok := c.kind.(*kind.Type)
@@ -120,17 +138,39 @@ func likeliestChoice(own cause, causes []cause) cause {
 	return own
 }
 
-// byPlace puts outer values before inner ones, elements in their order, and the rest by name.
-func byPlace(a, b cause) int {
-	if order := slices.CompareFunc(a.at, b.at, func(a, b string) int {
-		return cmp.Or(len(a)-len(b), strings.Compare(a, b))
-	}); order != 0 {
+// byUsefulness orders causes by place. Those from a false schema come last, and deepest first,
+// because unevaluatedProperties also refuses each member that failed for a reason of its own.
+func byUsefulness(a, b cause) int {
+	rank := func(c cause) int {
+		if _, isFalse := c.kind.(*kind.FalseSchema); isFalse {
+			return nowhere - c.depth
+		}
+		return 0
+	}
+	if order := cmp.Or(rank(a)-rank(b), byPlace(&a, &b)); order != 0 {
 		return order
 	}
 	memberA, _ := memberAtFault(a.kind)
 	memberB, _ := memberAtFault(b.kind)
 	return cmp.Or(cmp.Compare(memberA.Kind, memberB.Kind), strings.Compare(memberA.Name, memberB.Name),
 		strings.Compare(rule(a.kind), rule(b.kind)))
+}
+
+// byPlace puts outer values before inner ones, elements in their order and members in jsonb's.
+func byPlace(a, b *cause) int {
+	switch {
+	case a == b:
+		return 0
+	case a == nil:
+		return -1
+	case b == nil:
+		return 1
+	}
+	byName := func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }
+	if order := slices.CompareFunc(a.at, b.at, byName); order != 0 {
+		return order
+	}
+	return byPlace(a.onward, b.onward)
 }
 
 // memberAtFault is the member that a failure of a whole object is about.

@@ -64,6 +64,34 @@ func forOtherMembers(s *santhosh.Schema) []*santhosh.Schema {
 	return slices.AppendSeq(append(subschemas(s.AdditionalProperties), s.UnevaluatedProperties), maps.Values(s.PatternProperties))
 }
 
+func allSubschemas(s *santhosh.Schema) []*santhosh.Schema {
+	return slices.AppendSeq(slices.Concat(inPlace(s), forElements(s), forOtherMembers(s)), maps.Values(s.Properties))
+}
+
+// replaceChildren passes each subschema of s for a member or element, or nil, through replace.
+func replaceChildren(s *santhosh.Schema, replace func(*santhosh.Schema) *santhosh.Schema) {
+	for name, child := range s.Properties {
+		s.Properties[name] = replace(child)
+	}
+	for pattern, child := range s.PatternProperties {
+		s.PatternProperties[pattern] = replace(child)
+	}
+	for _, child := range []**santhosh.Schema{&s.Items2020, &s.Contains, &s.UnevaluatedItems, &s.UnevaluatedProperties} {
+		*child = replace(*child)
+	}
+	for _, keyword := range []*any{&s.Items, &s.AdditionalItems, &s.AdditionalProperties} {
+		if child, ok := (*keyword).(*santhosh.Schema); ok {
+			*keyword = replace(child)
+		}
+	}
+	tuple, _ := s.Items.([]*santhosh.Schema)
+	for _, children := range [][]*santhosh.Schema{tuple, s.PrefixItems} {
+		for i, child := range children {
+			children[i] = replace(child)
+		}
+	}
+}
+
 // subschemas reads a keyword that may hold a schema, a list of them or something else.
 func subschemas(keyword any) []*santhosh.Schema {
 	switch keyword := keyword.(type) {

@@ -32,6 +32,7 @@ func newRootCommand(c *cli) *cobra.Command {
 		newTopicsCommand(c),
 		newSchemasCommand(c),
 		newConnectorCommand(c),
+		newDemoCommand(),
 		newRunCommand(c),
 	)
 	return root

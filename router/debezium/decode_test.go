@@ -1,0 +1,96 @@
+package debezium_test
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/outboxrouter/outbox-router/router/debezium"
+)
+
+func TestDecode(t *testing.T) {
+	for _, c := range []struct {
+		value   string
+		skip    debezium.Skip
+		id, err string
+	}{
+		{value: `{"op":"c","after":{"id":9007199254740993,"extra":[1]}}`, id: "9007199254740993"},
+		{value: ` { "after" : {"\u0069d":"a\"b"} , "op" : "c" } `, id: `a"b`},
+		{value: `{"payload":{"after":{"id":"1"},"op":"c"},"schema":null}`, id: "1"},
+		{value: `{"op":"c","after":{"id":"1","status":"PUBLISHED"}}`, id: "1"},
+		{value: `{"op":"r","after":{"id":"1","status":"PUBLISHED"}}`, id: "1", skip: debezium.Published},
+		{value: `null`, skip: debezium.Tombstone},
+		{value: `{"schema":{},"payload":null}`, skip: debezium.Tombstone},
+		{value: `{"schema":{},"payload":{"ts_ms":1}}`, skip: debezium.Heartbeat},
+		{value: ``, err: "not well-formed"},
+		{value: "\x00\x00\x00\x00\x01secret", err: "JsonConverter"},
+		{value: `{"op":"c","after":{"id":"1"}} secret`, err: "not well-formed"},
+		{value: `{"op":"c","after":{"id":"1"}}{}`, err: "not well-formed"},
+		{value: `{"op":"c","after":{"id":"secret\ud800"}}`, err: "not well-formed"},
+		{value: "{\"op\":\"c\",\"after\":{\"id\":\"secret\xff\"}}", err: "not well-formed"},
+		{value: `{"op":"c","after":{"id":"secret"`, err: "not well-formed"},
+		{value: `{"op":"c","op":"d"}`, err: "op twice"},
+		{value: `{"op":"c","after":null}`, err: "no row"},
+		{value: `{"op":"secret"}`, err: "op is none of"},
+		{value: `{"op":"c","after":{"payload":"__debezium_unavailable_value"}}`, err: "placeholder"},
+		{value: `{}`, err: "no op"},
+		{value: `["secret"]`, err: "no op"},
+		{value: `{"ts_ms":1,"secret":2}`, err: "no op"},
+		{value: `{"id":"1","payload":{"op":"d"}}`, err: "no op"},
+	} {
+		var decoder debezium.Decoder
+		var change debezium.Change
+		switch err := decoder.Decode([]byte(c.value), &change); {
+		case c.err != "":
+			if err == nil || !strings.Contains(err.Error(), c.err) || strings.Contains(err.Error(), "secret") {
+				t.Errorf("%q: error %v, want one with %q and nothing of the record", c.value, err, c.err)
+			}
+		case err != nil || change.Skip != c.skip || string(change.Row.ID) != c.id:
+			t.Errorf("%q: skip %q, id %q, error %v", c.value, change.Skip, change.Row.ID, err)
+		}
+	}
+}
+
+func TestFlattenedRowNamesTheTransform(t *testing.T) {
+	err := new(debezium.Decoder).Decode(capture(t, "flattened")[0].value, new(debezium.Change))
+	if err == nil || !strings.Contains(err.Error(), "ExtractNewRecordState") {
+		t.Error(err)
+	}
+}
+
+func TestKeyHolds(t *testing.T) {
+	for key, want := range map[string]bool{
+		`é1`: true, `"é1"`: true, `{"partition_key":"\u00e91"}`: true, `{"aggregate_id":"é1"}`: true, `Struct{partition_key=é1}`: true,
+		`{"schema":{"type":"struct"},"payload":{"partition_key":"é1"}}`: true, `{"schema":{"type":"string"},"payload":"é1"}`: true,
+		``: false, `{}`: false, `{"id":"7"}`: false, `{"partition_key":"é11"}`: false, `{"partition_key":null}`: false,
+		`{"id":"7","partition_key":"é1"}`: false, `Struct{id=7,partition_key=é1}`: false,
+		`{"schema":{},"payload":{"id":"7","partition_key":"é1"}}`: false,
+	} {
+		if got := new(debezium.Decoder).KeyHolds([]byte(key), []byte("é1")); got != want {
+			t.Errorf("%s: %v, want %v", key, got, want)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	for _, name := range []string{"envelope", "envelope-with-schema", "heartbeat", "transaction-metadata", "flattened"} {
+		for _, record := range capture(f, name) {
+			f.Add(record.key, record.value)
+		}
+	}
+	f.Fuzz(func(t *testing.T, key, value []byte) {
+		var decoder debezium.Decoder
+		var change debezium.Change
+		original := bytes.Clone(value)
+		err := decoder.Decode(value, &change)
+		decoder.KeyHolds(key, []byte("ord-1"))
+		if !bytes.Equal(value, original) {
+			t.Error("the raw value, which a letter must keep, was changed")
+		}
+		if err == nil && value != nil && !jsontext.Value(value).IsValid(jsontext.AllowDuplicateNames(true)) {
+			t.Error("malformed JSON was taken")
+		}
+	})
+}

@@ -1,0 +1,50 @@
+# docs/testing.md describes these targets.
+
+# Where the real stack runs: "compose" if a Docker engine answers, else "processes".
+ifndef STACK
+STACK := $(shell docker info >/dev/null 2>&1 && docker compose version >/dev/null 2>&1 && echo compose || echo processes)
+endif
+
+TEST_FLAGS := $(if $(RACE),-race)
+E2E_FLAGS := $(TEST_FLAGS) $(if $(filter compose,$(STACK)),-tags compose)
+
+.PHONY: build test test-unit test-e2e lint bench up down bin/stack
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/outbox-router ./cmd/outbox-router
+
+test: test-unit test-e2e
+
+test-unit:
+	go test $(TEST_FLAGS) ./...
+
+# Verbose, or go test would hide the list of tests that were left out.
+test-e2e:
+	cd e2e && go test $(E2E_FLAGS) $$(go list ./... | grep /e2e/)
+	cd e2e && go test $(E2E_FLAGS) -v -count=1 -timeout=30m $(if $(RUN),-run '$(RUN)') .
+
+lint:
+	go vet ./...
+	golangci-lint run ./...
+	cd e2e && go vet ./... && go vet -tags compose ./...
+	cd e2e && golangci-lint run ./...
+
+bench: build bin/stack
+	$(if $(KEEP),bin/stack up -bare)
+	cd e2e && go run ./bench $(if $(KEEP),-kept) $(ARGS)
+
+bin/stack:
+	cd e2e && go build -o ../$@ ./cmd/stack
+
+ifeq ($(STACK),compose)
+up:
+	docker compose up --build --wait
+	@cat deploy/compose/next-steps.txt
+else
+up: build bin/stack
+	@bin/stack up
+endif
+
+down:
+	@if [ -x bin/stack ]; then bin/stack down; fi
+	$(if $(filter compose,$(STACK)),docker compose down --volumes)

@@ -48,7 +48,7 @@ func Parse(data []byte, lookupEnv func(string) (string, bool)) (*Config, error) 
 }
 
 func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path) //nolint:gosec // The user names the file.
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/outboxrouter/outbox-router/schema"
+	"github.com/outboxrouter/outbox-router/schema/registry"
 )
 
 const maxFileBytes = 4 << 20
@@ -34,7 +37,7 @@ func ReadFile(path string) (sr.Schema, error) {
 	if err != nil {
 		return sr.Schema{}, err
 	}
-	file, err := os.Open(path) //nolint:gosec // The user names the file.
+	file, err := os.Open(path)
 	if err != nil {
 		return sr.Schema{}, err
 	}
@@ -52,6 +55,10 @@ func ReadFile(path string) (sr.Schema, error) {
 	}
 	if err != nil {
 		return sr.Schema{}, fmt.Errorf("%s is not JSON in UTF-8: %w", path, err)
+	}
+	// Once registered, a schema that the router cannot use would turn events into dead letters.
+	if _, err := registry.Compile(schema.Type(schemaType.String()), string(text), nil); err != nil {
+		return sr.Schema{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return sr.Schema{Schema: string(text), Type: schemaType}, nil
 }

@@ -38,7 +38,7 @@ type Result struct {
 // Register adds each schema that its subject lacks; a dry run only asks whether it is compatible.
 // It reads every file before it changes anything, and a refused schema does not stop the others.
 // With an error come the results so far.
-func Register(ctx context.Context, registry *sr.Client, specs []Spec, dryRun bool) ([]Result, error) {
+func Register(ctx context.Context, client *sr.Client, specs []Spec, dryRun bool) ([]Result, error) {
 	files := make([]sr.Schema, len(specs))
 	unreadable := make([]error, len(specs))
 	for i, spec := range specs {
@@ -49,7 +49,7 @@ func Register(ctx context.Context, registry *sr.Client, specs []Spec, dryRun boo
 		return results, err
 	}
 	for i, spec := range specs {
-		result, err := register(ctx, registry, spec, files[i], dryRun)
+		result, err := register(ctx, client, spec, files[i], dryRun)
 		switch status := statusOf(err); {
 		case status == http.StatusConflict || status == http.StatusUnprocessableEntity:
 			result = Result{Spec: spec, Action: Refused, Reason: err.Error()}
@@ -63,8 +63,8 @@ func Register(ctx context.Context, registry *sr.Client, specs []Spec, dryRun boo
 	return results, nil
 }
 
-func register(ctx context.Context, registry *sr.Client, spec Spec, schema sr.Schema, dryRun bool) (Result, error) {
-	known, err := registry.LookupSchema(ctx, spec.Subject, schema)
+func register(ctx context.Context, client *sr.Client, spec Spec, schema sr.Schema, dryRun bool) (Result, error) {
+	known, err := client.LookupSchema(ctx, spec.Subject, schema)
 	answer, _ := errors.AsType[*sr.ResponseError](err)
 	switch {
 	case answer == nil || !sr.IsNotFoundError(answer.ErrorCode):
@@ -72,22 +72,22 @@ func register(ctx context.Context, registry *sr.Client, spec Spec, schema sr.Sch
 	case dryRun && answer.ErrorCode == sr.ErrSubjectNotFound.Code:
 		return Result{Spec: spec, Action: Add}, nil
 	case dryRun:
-		return checkCompatibility(ctx, registry, spec, schema)
+		return checkCompatibility(ctx, client, spec, schema)
 	}
 	const anyID, nextVersion = -1, -1
-	if _, err := registry.RegisterSchema(ctx, spec.Subject, schema, anyID, nextVersion); err != nil {
+	if _, err := client.RegisterSchema(ctx, spec.Subject, schema, anyID, nextVersion); err != nil {
 		return Result{}, err
 	}
-	known, err = registry.LookupSchema(ctx, spec.Subject, schema)
+	known, err = client.LookupSchema(ctx, spec.Subject, schema)
 	return Result{Spec: spec, Action: Add, ID: known.ID, Version: known.Version}, err
 }
 
-func checkCompatibility(ctx context.Context, registry *sr.Client, spec Spec, schema sr.Schema) (Result, error) {
+func checkCompatibility(ctx context.Context, client *sr.Client, spec Spec, schema sr.Schema) (Result, error) {
 	const asRegistrationDoes, againstLatest = -2, -1
 	ctx = sr.WithParams(ctx, sr.Verbose)
-	check, err := registry.CheckCompatibility(ctx, spec.Subject, asRegistrationDoes, schema)
+	check, err := client.CheckCompatibility(ctx, spec.Subject, asRegistrationDoes, schema)
 	if statusOf(err) == http.StatusNotFound { // Karapace has only the other form.
-		check, err = registry.CheckCompatibility(ctx, spec.Subject, againstLatest, schema)
+		check, err = client.CheckCompatibility(ctx, spec.Subject, againstLatest, schema)
 	}
 	if !check.Is {
 		return Result{Spec: spec, Action: Refused, Reason: "incompatible with an earlier version: " + strings.Join(check.Messages, "; ")}, err

@@ -73,10 +73,10 @@ func CheckFree(files []File) error {
 // Write creates or replaces the files. They hold no secret, so other users may read them.
 func Write(files []File) error {
 	for _, file := range files {
-		if err := os.MkdirAll(filepath.Dir(file.Path), 0o755); err != nil { //nolint:gosec // See above.
+		if err := os.MkdirAll(filepath.Dir(file.Path), 0o755); err != nil {
 			return err
 		}
-		if err := os.WriteFile(file.Path, []byte(file.Content), 0o644); err != nil { //nolint:gosec // See above.
+		if err := os.WriteFile(file.Path, []byte(file.Content), 0o644); err != nil {
 			return err
 		}
 	}

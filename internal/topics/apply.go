@@ -3,13 +3,18 @@ package topics
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 // Apply carries the steps out. One that fails gains a problem, and does not stop the others.
 func Apply(ctx context.Context, admin *kadm.Client, steps []Step) {
+	var created []string
 	for i, step := range steps {
 		var err error
 		switch step.Action {
@@ -19,10 +24,33 @@ func Apply(ctx context.Context, admin *kadm.Client, steps []Step) {
 			err = update(ctx, admin, step)
 		case None:
 		}
-		if err != nil {
+		switch {
+		case errors.Is(err, kerr.TopicAlreadyExists): // Another instance was quicker.
+			steps[i].Action, steps[i].Changes = None, nil
+		case err != nil:
 			steps[i].problemf("could not %s it: %v", step.Action, err)
+		case step.Action == Create:
+			created = append(created, step.Topic)
 		}
 	}
+	if len(created) > 0 {
+		awaitVisible(ctx, admin, created)
+	}
+}
+
+// awaitVisible gives the brokers time to learn of new topics, so that the next command finds them.
+// The topics exist whether or not it succeeds.
+func awaitVisible(ctx context.Context, admin *kadm.Client, names []string) {
+	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
+		configs, err := admin.DescribeTopicConfigs(ctx, names...)
+		for _, config := range configs {
+			err = cmp.Or(err, config.Err)
+		}
+		if !errors.Is(err, kerr.UnknownTopicOrPartition) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(10*time.Second))
 }
 
 func create(ctx context.Context, admin *kadm.Client, step Step) error {

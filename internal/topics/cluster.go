@@ -69,7 +69,7 @@ func countBrokers(metadata kadm.Metadata) int {
 func stateOf(detail kadm.TopicDetail, config kadm.ResourceConfig) State {
 	state := State{Config: map[string]string{}}
 	for _, partition := range detail.Partitions {
-		replicas := int16(len(partition.Replicas)) //nolint:gosec // Kafka's own type for it.
+		replicas := int16(len(partition.Replicas))
 		state.Partitions++
 		state.Replication = min(cmp.Or(state.Replication, replicas), replicas)
 		if len(partition.ISR) < len(partition.Replicas) {

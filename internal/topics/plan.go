@@ -56,7 +56,7 @@ func Plan(specs []Spec, cluster Cluster, mayGrow []string) []Step {
 }
 
 func planCreate(spec Spec, brokers int, rawBytes int64) Step {
-	replication := cmp.Or(spec.Replication, int16(min(brokers, safeReplication))) //nolint:gosec // At most 3.
+	replication := cmp.Or(spec.Replication, int16(min(brokers, safeReplication)))
 	step := Step{Topic: spec.Name, Role: spec.Role, Action: None, Partitions: spec.partitions(), Replication: replication}
 	config := spec.initialConfig(replication)
 	maps.Copy(config, spec.enforcedConfig(State{Replication: replication}, rawBytes))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	twmb "github.com/twmb/avro"
@@ -35,6 +36,10 @@ func compile(root *twmb.SchemaNode) (*node, error) {
 }
 
 func (c *compiler) node(parsed *twmb.SchemaNode, namespace string) (*node, error) {
+	// A type may be named "map" or "error", so a use of a name is known by its lack of a body.
+	if parsed.Name == "" && parsed.Items == nil && parsed.Values == nil && parsed.Branches == nil && !isPrimitive(parsed.Type) {
+		return c.lookUp(parsed.Type, namespace)
+	}
 	n := &node{base: parsed.Type, name: parsed.Type, size: parsed.Size}
 	switch parsed.Type {
 	case "record", "error":
@@ -81,6 +86,10 @@ func (c *compiler) lookUp(name, namespace string) (*node, error) {
 		return n, nil
 	}
 	return nil, fmt.Errorf("type %q is not defined", name)
+}
+
+func isPrimitive(name string) bool {
+	return slices.Contains([]string{"null", "boolean", "int", "long", "float", "double", "bytes", "string"}, name)
 }
 
 func fullName(name, namespace string) string {

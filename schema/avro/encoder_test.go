@@ -28,6 +28,15 @@ func TestReferences(t *testing.T) {
 	}
 }
 
+func TestTypesNamedLikeKeywords(t *testing.T) {
+	for _, name := range []string{"map", "array", "union", "record", "error", "enum", "fixed"} {
+		encoder := compile(t, record("shop.R", "a "+record(name, `v "int"`), fmt.Sprintf("b %q", name)))
+		if got, refusal := encode(t, encoder, `{"a":{"v":1},"b":{"v":2}}`); got != long(1, 2) {
+			t.Errorf("%s: got %q, %v", name, got, refusal)
+		}
+	}
+}
+
 func TestCompileRefuses(t *testing.T) {
 	for text, want := range map[string]string{
 		`{`:                                      "invalid Avro schema",

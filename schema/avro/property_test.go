@@ -102,7 +102,7 @@ func FuzzCompile(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text, payload string) {
 		if encoder, err := avro.Compile(text, nil); err == nil {
-			encode(t, encoder, payload)
+			_, _ = encode(t, encoder, payload)
 		}
 	})
 }

@@ -53,7 +53,8 @@ func recordForm(n *node) form {
 
 func (r *record) write(s *state, _ strictjson.Token) fault {
 	base := len(s.spans)
-	s.spans = append(s.spans, make([]span, len(r.fields))...)
+	s.spans = slices.Grow(s.spans, len(r.fields))[:base+len(r.fields)]
+	clear(s.spans[base:])
 	start, previous, inOrder := len(s.out), -1, true
 	for name := s.in.Next(); name.Kind != strictjson.End; name = s.in.Next() {
 		if name.Kind == strictjson.Invalid {

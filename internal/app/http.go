@@ -12,11 +12,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/outboxrouter/outbox-router/internal/web"
 )
 
 // serve answers HTTP until stop is called. Readiness ends earlier, with the context.
 func (s *Service) serve(ctx context.Context) (stop func()) {
 	mux := http.NewServeMux()
+	mux.Handle("GET /", web.Handler(s.monitor.Report))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeText(w, http.StatusOK, "alive") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {

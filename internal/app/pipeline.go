@@ -18,6 +18,7 @@ import (
 
 // A pipeline is the relay and what it needs, whichever driver uses it.
 type pipeline struct {
+	kafka   []kgo.Opt // how its clients connect
 	admin   *kgo.Client
 	waits   *waits.Board
 	ledger  *deadletter.Ledger
@@ -34,15 +35,20 @@ func newPipeline(cfg *config.Config, log *slog.Logger, metrics prometheus.Regist
 		}
 		reader = registry.NewReader(client)
 	}
-	admin, err := kgo.NewClient(cfg.Kafka.ClientOptions()...)
+	counting, err := countKafkaTrouble(metrics)
 	if err != nil {
 		return nil, err
 	}
-	p := &pipeline{admin: admin, waits: waits.NewBoard(log), ledger: deadletter.NewLedger()}
+	kafka := append(cfg.Kafka.ClientOptions(), counting...)
+	admin, err := kgo.NewClient(kafka...)
+	if err != nil {
+		return nil, err
+	}
+	p := &pipeline{kafka: kafka, admin: admin, waits: waits.NewBoard(log), ledger: deadletter.NewLedger()}
 	p.letters = letters.NewFollower(admin, cfg.DeadLetter.Topic, cfg.Name, p.ledger)
 	p.relay = relay.New(relay.Options{
 		Pipeline: cfg.Name, DeadLetterTopic: cfg.DeadLetter.Topic, Patience: cfg.DeadLetter.Patience, Router: router.New(cfg.Router()),
-		Kafka: cfg.Kafka.ClientOptions(), Admin: admin, Registry: reader, Ledger: p.ledger,
+		Kafka: kafka, Admin: admin, Registry: reader, Ledger: p.ledger,
 		Waits: p.waits, Log: log, Metrics: metrics,
 	})
 	return p, nil

@@ -17,7 +17,10 @@ import (
 	"github.com/outboxrouter/outbox-router/internal/waits"
 )
 
-const followLettersEvery = time.Second
+const (
+	followLettersEvery = time.Second
+	lettersWaiter      = "dead-letter topic"
+)
 
 // A Service is the router as `run` runs it.
 type Service struct {
@@ -27,7 +30,8 @@ type Service struct {
 	listener net.Listener
 
 	*pipeline
-	stream *stream.Stream
+	stream  *stream.Stream
+	monitor *watcher
 }
 
 // NewService binds the HTTP address and sets everything up. It contacts nothing yet.
@@ -41,17 +45,27 @@ func NewService(cfg *config.Config, log *slog.Logger) (*Service, error) {
 	if s.pipeline, err = newPipeline(cfg, s.log, metrics); err != nil {
 		return nil, err
 	}
+	if s.monitor, err = s.newWatcher(); err != nil {
+		s.pipeline.close()
+		return nil, err
+	}
 	if s.listener, err = net.Listen("tcp", cfg.HTTP.Listen); err != nil {
 		s.close()
 		return nil, fmt.Errorf("cannot serve HTTP; set http.listen to a free address: %w", err)
 	}
 	s.stream = stream.New(stream.Options{
 		Topics: cfg.Source.Topics, Group: cfg.Source.Group, CheckKeys: cfg.Source.Ordering == config.OrderingPerKey, Drain: cfg.ShutdownTimeout,
-		Kafka: cfg.Kafka.ClientOptions(), Admin: s.admin, Relay: s.relay, Letters: s.letters,
+		Kafka: s.kafka, Admin: s.admin, Relay: s.relay, Letters: s.letters,
 		Waits: s.waits, Log: s.log, Metrics: metrics,
 	})
 	s.registerGauges(metrics)
+	metrics.MustRegister(s.monitor)
 	return s, nil
+}
+
+func (s *Service) close() {
+	s.monitor.client.Close()
+	s.pipeline.close()
 }
 
 // Address is where the service answers HTTP.
@@ -70,6 +84,7 @@ func (s *Service) Run(ctx context.Context) error {
 	defer background.Wait()
 	defer cancel()
 	background.Go(func() { s.waits.Remind(ctx) })
+	background.Go(func() { s.monitor.Run(ctx, s.log) })
 	if !s.awaitDependencies(ctx) {
 		return nil
 	}
@@ -77,7 +92,7 @@ func (s *Service) Run(ctx context.Context) error {
 	background.Go(func() {
 		waits.Every(ctx, followLettersEvery, func() {
 			if err := s.letters.CatchUp(ctx); ctx.Err() == nil {
-				s.waits.Report("dead-letter topic", err)
+				s.waits.Report(lettersWaiter, err)
 			}
 		})
 	})

@@ -1,0 +1,123 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/outboxrouter/outbox-router/internal/slot"
+)
+
+const (
+	// An abandoned slot fills the same disk as ours; from this size on it is worth a warning.
+	abandonedBytes = 1 << 30
+	othersShown    = 3
+)
+
+func (o Observation) slotReport() slot.Report {
+	if o.Database != nil {
+		return o.Database.Slot
+	}
+	report := slot.Judge(nil)
+	report.Reason = "database.url is not set"
+	return report
+}
+
+func judgeDatabase(seen *Database) Stage {
+	if seen == nil {
+		return notConfigured(StageDatabase, "database.url")
+	}
+	server := seen.Sample.Server
+	stage := Stage{ID: StageDatabase, Name: server.Database, Verdict: OK, State: "primary", Figures: []Figure{
+		figure("WAL written", seen.Slot.WriteBytesPerSecond, asByteRate),
+	}}
+	if seen.Sample.Err != nil {
+		stage.add(Finding{
+			Verdict: Critical, State: "unreachable", Problem: "The database cannot be read.", Detail: seen.Sample.Err.Error(),
+			Next: "Check that PostgreSQL is up, and that `database.url` and its login are right.", Runbook: "database-unreachable",
+		})
+		return stage
+	}
+	if server.Standby {
+		stage.State = "standby"
+	}
+	stage.Figures = append(stage.Figures,
+		Figure{Label: "PostgreSQL", Text: strconv.Itoa(server.Version)}, figure("Other slots", known(len(seen.Slot.Others)), asCount))
+	for i, other := range seen.Slot.Others {
+		retained := known(other.RetainedBytes)
+		if i < othersShown {
+			stage.Figures = append(stage.Figures, figure("Slot "+other.Name, retained, asBytes))
+		}
+		if !other.Active && !server.Standby && other.RetainedBytes >= abandonedBytes { // a standby's copies never count as active
+			stage.add(Finding{
+				Verdict: Warning, State: "WAL held", Problem: fmt.Sprintf("Another slot, %s, holds %s of WAL and has no reader.", other.Name, asBytes(*retained)),
+				Next: "Ask its owner to resume it or drop it, before the disk fills.", Runbook: "wal-growing",
+			})
+		}
+	}
+	return stage
+}
+
+func judgeSlot(seen *Database) Stage {
+	if seen == nil {
+		return notConfigured(StageSlot, "database.url")
+	}
+	report := seen.Slot
+	stage := Stage{ID: StageSlot, Name: report.Name, Verdict: OK, State: "keeping up", Figures: []Figure{
+		figure("Lag", maybe(report.LagBytes), asBytes),
+		figure("Retained", maybe(report.RetainedBytes), asBytes),
+	}}
+	for _, optional := range []Figure{
+		figure("Growth", report.GrowthBytesPerSecond, asByteRate),
+		figure("Room left", maybe(report.SafeWALBytes), asBytes),
+		figure("Time left", report.SecondsLeft, asDuration),
+	} {
+		if optional.Value != nil {
+			stage.Figures = append(stage.Figures, optional)
+		}
+	}
+	stage.Figures = append(stage.Figures, Figure{Label: "WAL status", Text: cmp.Or(report.WALStatus, "unknown")})
+
+	if report.Verdict != slot.OK {
+		finding := slotFinding(report.Verdict)
+		finding.State, finding.Next = strings.ReplaceAll(string(report.Verdict), "_", " "), report.NextStep
+		if seen.Sample.Err == nil { // or the database's finding has said it
+			finding.Detail = report.Reason
+		}
+		stage.add(finding)
+	}
+	if len(report.Gaps) > 0 {
+		first := report.Gaps[0]
+		stage.add(Finding{
+			Verdict: Critical, State: "possible gap", Problem: "Events written after " + first.After.UTC().Format(time.DateTime) + " UTC may have been passed over.",
+			Detail: first.Reason, Next: first.NextStep, Runbook: "possible-gap",
+		})
+	}
+	return stage
+}
+
+func slotFinding(verdict slot.Verdict) Finding {
+	switch verdict {
+	case slot.Lagging:
+		return Finding{Verdict: Warning, Problem: "The slot is falling behind.", Runbook: "slot-behind", symptom: true}
+	case slot.Stalled:
+		return Finding{Verdict: Critical, Problem: "The slot has stalled, and WAL piles up on the database's disk.", Runbook: "slot-behind", symptom: true}
+	case slot.AtRisk:
+		return Finding{Verdict: Critical, Problem: "The slot is about to be lost.", Runbook: "slot-at-risk"}
+	case slot.Lost:
+		return Finding{Verdict: Critical, Problem: "The slot is lost, so new events are not captured.", Runbook: "slot-lost"}
+	case slot.Missing:
+		return Finding{Verdict: Critical, Problem: "The slot is missing, so new events are not captured.", Runbook: "slot-lost"}
+	default:
+		return Finding{Verdict: Unknown, Problem: "The slot's state is not known.", Runbook: "database-unreachable"}
+	}
+}
+
+func maybe(value *int64) *float64 {
+	if value == nil {
+		return nil
+	}
+	return known(*value)
+}

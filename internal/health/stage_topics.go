@@ -1,0 +1,100 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
+
+func judgeRawTopic(earlier, now Observation) Stage {
+	stage := Stage{ID: StageRawTopic, Name: strings.Join(now.Raw.Names, ", "), Verdict: OK, State: "available"}
+	stage.Figures = append([]Figure{figure("Records in", rate(earlier.Raw.Written, now.Raw.Written, now.At.Sub(earlier.At)), asRate)}, now.Raw.figures()...)
+	if now.Raw.Err != nil {
+		stage.add(Finding{
+			Verdict: Critical, State: "unreachable", Problem: "Kafka does not answer.", Detail: now.Raw.Err.Error(),
+			Next: "Check that the brokers are up and that `kafka.brokers` reaches them. Events wait in the database's WAL meanwhile.", Runbook: "kafka-unreachable",
+		})
+	}
+	now.Raw.addFindings(&stage)
+	return stage
+}
+
+func judgeTopics(earlier, now Observation) Stage {
+	stage := Stage{ID: StageTopics, Name: strings.Join(now.Targets.Names, ", "), Verdict: OK, State: "available"}
+	stage.Figures = append([]Figure{figure("Records in", rate(earlier.Targets.Written, now.Targets.Written, now.At.Sub(earlier.At)), asRate)}, now.Targets.figures()...)
+	switch {
+	case now.Targets.Err != nil:
+		stage.add(unreadable("The business topics cannot be read.", now.Targets.Err))
+	case len(now.Targets.Names) == 0:
+		stage.add(Finding{
+			Verdict: Warning, State: "missing", Problem: "No topic matches any route's pattern.",
+			Next: "Create the topics that the events name; until then they become dead letters.", Runbook: "topic-missing",
+		})
+	}
+	now.Targets.addFindings(&stage)
+	return stage
+}
+
+func judgeLetters(now Observation) Stage {
+	letters := now.Letters
+	letters.Err = cmp.Or(letters.Topic.Err, letters.Err)
+	stage := Stage{ID: StageDeadLetters, Name: strings.Join(letters.Topic.Names, ", "), Verdict: OK, State: "none open"}
+	stage.Figures = append([]Figure{
+		figure("Open", knownIf(letters.Err == nil, letters.Open), asCount),
+	}, letters.Topic.figures()...)
+	letters.Topic.addFindings(&stage)
+	switch {
+	case letters.Err != nil && stage.Verdict != Critical:
+		stage.add(unreadable("The dead letters cannot be counted.", letters.Err))
+	case letters.Err == nil && letters.Open > 0:
+		stage.add(Finding{
+			Verdict: Warning, State: asCount(float64(letters.Open)) + " open",
+			Problem: counted(letters.Open, "event") + " could not be delivered.",
+			Detail:  "They are kept as dead letters. On a hold_key route, later events of the same key wait behind them.",
+			Next:    "Read each letter's `dlq_reason` and `dlq_error`, in its headers or the router's log, and mend the cause.", Runbook: "dead-letters",
+		})
+	}
+	return stage
+}
+
+// unreadable is the finding of a stage that is seen through Kafka, when that fails.
+func unreadable(problem string, err error) Finding {
+	return Finding{
+		Verdict: Unknown, State: "unknown", Problem: problem, Detail: err.Error(),
+		Next: "Check that the brokers are up, and that this account may describe the pipeline's topics and group.", Runbook: "kafka-unreachable",
+	}
+}
+
+func (t Topics) figures() []Figure {
+	return []Figure{
+		figure("Partitions", knownIf(t.Err == nil, t.Partitions), asCount),
+		figure("In sync", knownIf(t.Err == nil, t.Partitions-t.UnderReplicated-t.Offline), asCount),
+	}
+}
+
+func (t Topics) addFindings(stage *Stage) {
+	if len(t.Missing) > 0 {
+		stage.add(Finding{
+			Verdict: Critical, State: "missing", Problem: "Kafka has no topic " + strings.Join(t.Missing, " or ") + ".",
+			Next: "Run `outbox-router topics apply`.", Runbook: "topic-missing",
+		})
+	}
+	if len(t.Forbidden) > 0 {
+		stage.add(Finding{
+			Verdict: Critical, State: "forbidden", Problem: "Kafka denies this account access to " + strings.Join(t.Forbidden, " and ") + ".",
+			Next: "Grant it access with an ACL.", Runbook: "kafka-refuses-access",
+		})
+	}
+	if t.Offline > 0 {
+		stage.add(Finding{
+			Verdict: Critical, State: "offline", Problem: fmt.Sprintf("No broker leads %d of %s.", t.Offline, counted(t.Partitions, "partition")),
+			Next: "Bring back the brokers that hold them. Their events wait until then.", Runbook: "partitions-out-of-sync",
+		})
+	}
+	if t.UnderReplicated > 0 {
+		stage.add(Finding{
+			Verdict: Warning, State: "out of sync", Problem: fmt.Sprintf("A replica is out of sync on %d of %s.", t.UnderReplicated, counted(t.Partitions, "partition")),
+			Next: "Find the broker that is down or slow. Below `min.insync.replicas`, writes stop.", Runbook: "partitions-out-of-sync",
+		})
+	}
+}

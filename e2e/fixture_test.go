@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/segmentio/kafka-go"
 
 	"github.com/outboxrouter/outbox-router/e2e/await"
 	"github.com/outboxrouter/outbox-router/e2e/pipeline"
@@ -166,6 +167,25 @@ func (f *fixture) auditOrders() witness.Findings {
 	return findings
 }
 
+// auditRaw compares the raw topic with the ledger of orders, to tell Debezium's faults from the router's.
+// It counts every row that is not in that ledger as invented.
+func (f *fixture) auditRaw() witness.Findings {
+	f.t.Helper()
+	audit := f.orders.Audit(func(value []byte) (string, error) { return workload.NormalizeOrder(string(value)) })
+	for _, raw := range f.read(f.RawTopic()) {
+		row, err := workload.ParseChange(raw.Value)
+		check(f.t, err)
+		raw.Key, raw.Value, raw.Headers = []byte(row.Key), []byte(row.Payload), nil
+		for name, value := range row.Event("").Headers {
+			raw.Headers = append(raw.Headers, kafka.Header{Key: name, Value: []byte(value)})
+		}
+		audit.See(raw)
+	}
+	findings := audit.Finish()
+	delete(findings, witness.Misplaced) // raw keys are JSON, so they hash differently
+	return findings
+}
+
 // read returns a topic's committed records.
 func (f *fixture) read(topic string) []witness.Record {
 	f.t.Helper()
@@ -202,4 +222,29 @@ func (f *fixture) expectLetters(reasons map[string]string) map[string]witness.Re
 func (f *fixture) eventually(what string, try func() error) {
 	f.t.Helper()
 	check(f.t, await.Until(f.t.Context(), what, try))
+}
+
+// awaitLog waits until the router has logged text.
+func (f *fixture) awaitLog(router *pipeline.Router, text string) {
+	f.t.Helper()
+	check(f.t, router.Await(f.t.Context(), "the router's log", func() error {
+		if !strings.Contains(router.Log(), text) {
+			return fmt.Errorf("it does not mention %q", text)
+		}
+		return nil
+	}))
+}
+
+// expectOutcomes waits until the router has counted just so many events of each outcome.
+func (f *fixture) expectOutcomes(router *pipeline.Router, counts map[string]int) {
+	f.t.Helper()
+	for outcome, want := range counts {
+		f.eventually("the count of "+outcome+" events", func() error {
+			got, err := router.Metric(f.t.Context(), "outbox_router_events_total", fmt.Sprintf("outcome=%q", outcome))
+			if err == nil && int(got) != want {
+				return fmt.Errorf("it is %v, want %d", got, want)
+			}
+			return err
+		})
+	}
 }

@@ -23,12 +23,11 @@ routes:
 topics: {defaults: {partitions: 6}}
 database:
   url: postgres://%[4]s:%[5]s@%[6]s/%[1]s?sslmode=disable
-  publication: outbox
 connect:
   url: %[7]q
   config: {database.hostname: %[8]q, database.port: %[9]q}
 http: {listen: "${%[10]s}"}
-`, p.Name, strings.Join(p.Brokers, `", "`), p.RegistryURL, routerRole, routerPassword, p.Postgres, p.ConnectURL, host, port, listenVariable)
+`, p.Name, strings.Join(p.Brokers, `", "`), p.RegistryURL, p.RouterRole(), routerPassword, p.Postgres, p.ConnectURL, host, port, listenVariable)
 }
 
 // Configure lays YAML over the configuration file. Maps are merged, null removes a key, and

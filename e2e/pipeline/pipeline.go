@@ -1,6 +1,6 @@
 // Package pipeline sets up pipelines on a stack as an operator would: with the shipped SQL, a
 // configuration file and the outbox-router binary. Pipelines with different names share nothing
-// but the servers and the database roles.
+// but the servers.
 package pipeline
 
 import (

@@ -19,6 +19,9 @@ type Site struct {
 	Binary string // outbox-router
 }
 
+// Built returns the path of the binary that `make build` leaves.
+func Built(root string) string { return filepath.Join(root, "bin", "outbox-router") }
+
 // BuildRouter builds outbox-router into dir, with the race detector if this program has it.
 func BuildRouter(ctx context.Context, root, dir string) (binary string, err error) {
 	binary = filepath.Join(dir, "outbox-router")

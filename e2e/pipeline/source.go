@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -15,40 +14,37 @@ import (
 	"github.com/outboxrouter/outbox-router/e2e/stack"
 )
 
-// Roles of the shipped SQL.
-const (
-	debeziumRole   = "outbox_debezium"
-	routerRole     = "outbox_router"
-	routerPassword = "router"
-)
+const routerPassword = "router"
 
-// CreateDatabase creates the pipeline's database, runs the shipped SQL in it and opens DB.
+// DebeziumRole is the login that the pipeline's SQL makes for the connector.
+func (p *Pipeline) DebeziumRole() string { return p.Name + "_debezium" }
+
+// RouterRole is the login that the pipeline's SQL makes for the router.
+func (p *Pipeline) RouterRole() string { return p.Name + "_router" }
+
+// CreateDatabase creates the pipeline's database and opens DB. It then runs the shipped SQL, which
+// `init` writes out under the pipeline's name, and gives the roles their passwords.
 func (p *Pipeline) CreateDatabase(ctx context.Context) error {
-	shipped, err := os.ReadFile(filepath.Join(p.Root, "connect-config", "outbox.sql"))
+	err := p.onServer(ctx, "CREATE DATABASE "+p.Name)
 	if err != nil {
-		return err
-	}
-	admin, err := pgx.Connect(ctx, p.DatabaseURL("postgres"))
-	if err != nil {
-		return err
-	}
-	defer admin.Close(ctx)
-	// Roles belong to the whole server, so pipelines take turns, until this connection closes.
-	if _, err := admin.Exec(ctx, "SELECT pg_advisory_lock(1)"); err != nil {
-		return err
-	}
-	if _, err := admin.Exec(ctx, "CREATE DATABASE "+p.Name); err != nil {
 		return err
 	}
 	if p.DB, err = pgxpool.New(context.WithoutCancel(ctx), p.DatabaseURL(p.Name)+"&pool_max_conns=10"); err != nil {
 		return err
 	}
-	if _, err := p.DB.Exec(ctx, string(shipped)); err != nil {
-		return fmt.Errorf("running the shipped SQL: %w", err)
+	_, err = p.Run(ctx, "init", "-c", "from-init.yaml", "--name", p.Name, "--database", p.DatabaseURL(p.Name), "--brokers", p.Brokers[0])
+	if err != nil {
+		return err
 	}
-	_, err = admin.Exec(ctx, fmt.Sprintf("ALTER ROLE %s PASSWORD '%s'; ALTER ROLE %s PASSWORD '%s'",
-		debeziumRole, stack.DebeziumPassword, routerRole, routerPassword))
-	return err
+	sql, err := os.ReadFile(p.Path("outbox.sql"))
+	if err != nil {
+		return err
+	}
+	if _, err := p.DB.Exec(ctx, string(sql)); err != nil {
+		return fmt.Errorf("running outbox.sql: %w", err)
+	}
+	return p.onServer(ctx, fmt.Sprintf("ALTER ROLE %s PASSWORD '%s'; ALTER ROLE %s PASSWORD '%s'",
+		p.DebeziumRole(), stack.DebeziumPassword, p.RouterRole(), routerPassword))
 }
 
 // StartConnector applies the connector, and waits until Debezium has taken its snapshot and streams
@@ -57,20 +53,20 @@ func (p *Pipeline) StartConnector(ctx context.Context) error {
 	if _, err := p.Run(ctx, "connector", "apply"); err != nil {
 		return err
 	}
-	return await.Until(ctx, "Debezium to stream as "+debeziumRole, func() error {
+	return await.Until(ctx, "Debezium to stream as "+p.DebeziumRole(), func() error {
 		var streams bool
 		err := p.DB.QueryRow(ctx, `
 			SELECT EXISTS (SELECT FROM pg_replication_slots s JOIN pg_stat_replication r ON r.pid = s.active_pid
-			WHERE s.slot_name = $1 AND r.usename = $2 AND r.state <> 'startup')`, p.Name, debeziumRole).Scan(&streams)
+			WHERE s.slot_name = $1 AND r.usename = $2 AND r.state <> 'startup')`, p.Name, p.DebeziumRole()).Scan(&streams)
 		if err != nil || streams {
 			return err
 		}
 		_, status, err := await.Request(ctx, http.MethodGet, p.connectorURL()+"/status")
-		return errors.Join(fmt.Errorf("Connect says %s", status), err) //nolint:staticcheck // Connect is a name
+		return errors.Join(fmt.Errorf("the connector's status is %s", status), err)
 	})
 }
 
-// RemoveSource deletes the connector, the slot and the database, as far as they exist.
+// RemoveSource deletes the connector, the slot, the database and the roles, as far as they exist.
 func (p *Pipeline) RemoveSource(ctx context.Context) error {
 	err := await.Until(ctx, "the connector to be deleted", func() error {
 		status, body, err := await.Request(ctx, http.MethodDelete, p.connectorURL())
@@ -82,16 +78,25 @@ func (p *Pipeline) RemoveSource(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	admin, err := pgx.Connect(ctx, p.DatabaseURL("postgres"))
+	// The drop takes the slot along, and is refused until Debezium has let go of it.
+	err = await.Until(ctx, "the database to be dropped", func() error {
+		return p.onServer(ctx, "DROP DATABASE IF EXISTS "+p.Name+" WITH (FORCE)")
+	})
 	if err != nil {
 		return err
 	}
-	defer admin.Close(ctx)
-	// The drop takes the slot along, and is refused until Debezium has let go of it.
-	return await.Until(ctx, "the database to be dropped", func() error {
-		_, err := admin.Exec(ctx, "DROP DATABASE IF EXISTS "+p.Name+" WITH (FORCE)")
+	return p.onServer(ctx, fmt.Sprintf("DROP ROLE IF EXISTS %s, %s, %s_writer", p.DebeziumRole(), p.RouterRole(), p.Name))
+}
+
+// onServer runs SQL as the superuser, outside the pipeline's database.
+func (p *Pipeline) onServer(ctx context.Context, sql string) error {
+	conn, err := pgx.Connect(ctx, p.DatabaseURL("postgres"))
+	if err != nil {
 		return err
-	})
+	}
+	defer conn.Close(ctx)
+	_, err = conn.Exec(ctx, sql)
+	return err
 }
 
 func (p *Pipeline) connectorURL() string { return p.ConnectURL + "/connectors/" + p.Name }

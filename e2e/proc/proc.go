@@ -104,6 +104,9 @@ func (p *Process) Await(ctx context.Context, what string, try func() error) erro
 	})
 }
 
+// LogFile returns the path of the log.
+func (p *Process) LogFile() string { return p.log }
+
 // Log returns the whole log file, or why it cannot be read.
 func (p *Process) Log() string {
 	content, err := os.ReadFile(p.log)

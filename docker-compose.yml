@@ -130,6 +130,27 @@ services:
       <<: *health
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9464/readyz"]
 
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    volumes:
+      - ./monitoring/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./monitoring/alerts.yml:/etc/prometheus/alerts.yml:ro
+    ports:
+      - 127.0.0.1:${PROMETHEUS_PORT:-9090}:9090
+
+  grafana:
+    image: grafana/grafana:12.3.1
+    depends_on: [prometheus]
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/outbox-dashboards/dashboard.json
+    volumes:
+      - ./monitoring/grafana/datasources:/etc/grafana/provisioning/datasources:ro
+      - ./monitoring/grafana/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ./monitoring/dashboard.json:/etc/outbox-dashboards/dashboard.json:ro
+    ports:
+      - 127.0.0.1:${GRAFANA_PORT:-3000}:3000
+
 volumes:
   postgres:
   kafka:

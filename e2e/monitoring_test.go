@@ -70,7 +70,7 @@ func TestPrometheusAnswersTheDashboardFromARealRouter(t *testing.T) {
 	manual, err := os.ReadFile("../docs/metrics.md")
 	check(t, err)
 	var documented []string
-	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z_]+)").FindAllSubmatch(manual, -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z_]+)[`{]").FindAllSubmatch(manual, -1) {
 		documented = append(documented, "outbox_router_"+string(row[1]))
 	}
 	var scraped []string

@@ -11,6 +11,7 @@ import (
 
 	"github.com/outboxrouter/outbox-router/e2e/await"
 	"github.com/outboxrouter/outbox-router/e2e/pipeline"
+	"github.com/outboxrouter/outbox-router/e2e/witness"
 )
 
 // statusReport is the part of `status --json` and /status.json that the tests read.
@@ -120,7 +121,5 @@ func TestStatusFollowsASlotFromHealthyToDroppedAndBack(t *testing.T) {
 	f.awaitFindings(router, "slot: possible gap")
 	f.rows += 10 // the snapshot repeats the first ones
 	f.awaitDrained(router)
-	if found := f.auditOrders(); len(found.Lost) > 0 {
-		t.Errorf("after the new snapshot: %v", found.Err())
-	}
+	check(t, f.auditOrders().Err(witness.Duplicated))
 }

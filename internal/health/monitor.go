@@ -53,10 +53,14 @@ func (m *Monitor) Report() Report { return m.latest.Load().report }
 
 // Run polls until the context ends, and logs each change of a stage's verdict.
 func (m *Monitor) Run(ctx context.Context, log *slog.Logger) {
+	var logged Report
 	for pause := firstPause; ; pause = min(2*pause, pollEvery) {
-		next, before := time.After(pause), m.Report()
+		next := time.After(pause)
 		m.poll(ctx)
-		logChanges(ctx, log, before, m.Report())
+		if pause > firstPause { // The first poll finds every router still starting.
+			logChanges(ctx, log, logged, m.Report())
+			logged = m.Report()
+		}
 		select {
 		case <-ctx.Done():
 			return

@@ -45,7 +45,11 @@ func judgeLetters(now Observation) Stage {
 	letters.Topic.addFindings(&stage)
 	switch {
 	case letters.Err != nil && stage.Verdict != Critical:
-		stage.add(unreadable("The dead letters cannot be counted.", letters.Err))
+		finding := unreadable("The dead letters cannot be counted.", letters.Err)
+		if letters.Topic.Err == nil && now.Instance != nil {
+			finding.Next, finding.Runbook = "Mend what the router waits for, if anything. Reading many letters takes a while.", "router-waiting"
+		}
+		stage.add(finding)
 	case letters.Err == nil && letters.Open > 0:
 		stage.add(Finding{
 			Verdict: Warning, State: asCount(float64(letters.Open)) + " open",

@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: outbox-router, type: file, options: {path: /etc/outbox-dashboards}}

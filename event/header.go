@@ -18,6 +18,7 @@ const (
 	HeaderAggregateID   = "aggregate_id"
 	HeaderTime          = "event_time"
 	HeaderReplayCount   = "replay_count"
+	HeaderReplayEdited  = "replay_edited"
 )
 
 // Headers that an application sets, under these names or their usual other spellings.
@@ -63,7 +64,7 @@ func StandardName(name string) string {
 // Reserved reports whether only the router may set a header of this name.
 func Reserved(name string) bool {
 	switch name = strings.ToLower(name); name {
-	case HeaderID, HeaderType, HeaderVersion, HeaderAggregateType, HeaderAggregateID, HeaderTime, HeaderReplayCount:
+	case HeaderID, HeaderType, HeaderVersion, HeaderAggregateType, HeaderAggregateID, HeaderTime, HeaderReplayCount, HeaderReplayEdited:
 		return true
 	}
 	return strings.HasPrefix(name, "dlq_") || strings.HasPrefix(name, "__")

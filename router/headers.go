@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -31,6 +32,12 @@ func (w *Workspace) buildHeaders(row *Row, d *Decision) error {
 	add(event.HeaderAggregateType, row.AggregateType)
 	add(event.HeaderAggregateID, row.AggregateID)
 	add(event.HeaderTime, eventTime)
+	if row.ReplayCount > 0 {
+		add(event.HeaderReplayCount, strconv.AppendInt(nil, int64(row.ReplayCount), 10))
+	}
+	if row.Edited {
+		add(event.HeaderReplayEdited, []byte("true"))
+	}
 
 	headers, rowErr := w.appendRowHeaders(headers, row.Headers)
 

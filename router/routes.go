@@ -119,6 +119,11 @@ func (r *Router) KeepsOrder(target string) bool {
 		slices.ContainsFunc(r.globs, func(rt *route) bool { return !rt.Continue && rt.covers(topic) })
 }
 
+// UsesRegistry reports whether any route checks its payloads.
+func (r *Router) UsesRegistry() bool {
+	return slices.ContainsFunc(r.routes, func(rt *route) bool { return rt.Subject != NoSubject })
+}
+
 // Configured lists each topic and subject that the routes name outright, once.
 func (r *Router) Configured() []Basis {
 	var names []Basis

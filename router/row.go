@@ -15,6 +15,9 @@ type Row struct {
 	Payload       []byte
 	Headers       []byte // a JSON object
 	CreatedAt     []byte // RFC 3339
+
+	ReplayCount int  // above zero for a replay or a repair
+	Edited      bool // an operator has replaced the payload
 }
 
 // Limits on a row. An event past one of them is an invalid_event.

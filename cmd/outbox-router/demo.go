@@ -1,11 +1,7 @@
 package main
 
 import (
-	"io"
-	"os"
-
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/outboxrouter/outbox-router/internal/demo"
 )
@@ -26,9 +22,4 @@ func newDemoCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&serve, "serve", false, "keep the status page up until Ctrl-C (default: on a terminal)")
 	return cmd
-}
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }

@@ -1,6 +1,11 @@
 package main
 
 import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
 	"github.com/spf13/cobra"
 
 	"github.com/outboxrouter/outbox-router/internal/app"
@@ -12,7 +17,7 @@ func newRunCommand(c *cli) *cobra.Command {
 		Short: "Route events until stopped",
 		Long: `Reads Debezium's raw topic and sends each event to its business topic, or to the dead-letter topic.
 It creates nothing, and waits for what is missing. Logs go to stderr.
-On SIGTERM it finishes what it has begun, commits, and exits 0.`,
+On SIGTERM it finishes what it has begun, commits, and exits 0. On SIGHUP it reads the routes again.`,
 		Example: "  outbox-router run -c outbox-router.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -24,7 +29,24 @@ On SIGTERM it finishes what it has begun, commits, and exits 0.`,
 			if err != nil {
 				return err
 			}
-			return service.Run(cmd.Context())
+			defer reloadOnHangUp(cmd.Context(), c, service)()
+			service.Run(cmd.Context())
+			return nil
 		},
+	}
+}
+
+func reloadOnHangUp(ctx context.Context, c *cli, service *app.Service) (stop func()) {
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	go func() {
+		for range hangUps {
+			next, err := c.loadConfig()
+			service.Reload(ctx, next, err)
+		}
+	}()
+	return func() {
+		signal.Stop(hangUps)
+		close(hangUps)
 	}
 }

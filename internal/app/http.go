@@ -74,6 +74,12 @@ func (s *Service) registerGauges(metrics prometheus.Registerer) {
 		}
 		return float64(s.ledger.Len())
 	})
+	gauge("reload_failed", "1 if the last SIGHUP found a bad configuration, so that the old routes are still in use.", func() float64 {
+		if s.reloadFailed.Load() {
+			return 1
+		}
+		return 0
+	})
 	gauge("partitions_paused", "Raw partitions that this instance has paused until something is mended.", func() float64 {
 		return float64(s.stream.Paused())
 	})

@@ -1,7 +1,9 @@
 package app
 
 import (
+	"crypto/rand"
 	"log/slog"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -26,9 +28,16 @@ type pipeline struct {
 	relay   *relay.Relay
 }
 
-func newPipeline(cfg *config.Config, log *slog.Logger, metrics prometheus.Registerer) (*pipeline, error) {
+// newCommandPipeline is for a command, which has no metrics, and no patience for what is missing.
+func newCommandPipeline(cfg *config.Config, dryRun bool, log *slog.Logger) (*pipeline, error) {
+	impatient := *cfg
+	impatient.DeadLetter.Patience = 0
+	return newPipeline(&impatient, dryRun, log, prometheus.NewRegistry())
+}
+
+func newPipeline(cfg *config.Config, dryRun bool, log *slog.Logger, metrics prometheus.Registerer) (*pipeline, error) {
 	var reader *registry.Reader
-	if cfg.NeedsRegistry() {
+	if cfg.Registry.URL != "" {
 		client, err := sr.NewClient(cfg.Registry.ClientOptions()...)
 		if err != nil {
 			return nil, err
@@ -46,7 +55,13 @@ func newPipeline(cfg *config.Config, log *slog.Logger, metrics prometheus.Regist
 	}
 	p := &pipeline{kafka: kafka, admin: admin, waits: waits.NewBoard(log), ledger: deadletter.NewLedger()}
 	p.letters = letters.NewFollower(admin, cfg.DeadLetter.Topic, cfg.Name, p.ledger)
+	var transactionalID string
+	if cfg.Delivery == config.ExactlyOnce {
+		// The group fences a replaced instance, so the id only has to be unique.
+		transactionalID = cfg.Source.Group + "-" + strings.ToLower(rand.Text()[:12])
+	}
 	p.relay = relay.New(relay.Options{
+		TransactionalID: transactionalID, DryRun: dryRun,
 		Pipeline: cfg.Name, DeadLetterTopic: cfg.DeadLetter.Topic, Patience: cfg.DeadLetter.Patience, Router: router.New(cfg.Router()),
 		Kafka: kafka, Admin: admin, Registry: reader, Ledger: p.ledger,
 		Waits: p.waits, Log: log, Metrics: metrics,

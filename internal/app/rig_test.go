@@ -40,6 +40,8 @@ type rig struct {
 	*embedded.Stack
 	admin *kadm.Client
 	count int
+
+	delivery string
 }
 
 // bareRig has no topics and no subjects.
@@ -51,7 +53,7 @@ func bareRig(t *testing.T) *rig {
 		t.Fatal(err)
 	}
 	t.Cleanup(stack.Close)
-	return &rig{T: t, Stack: stack, admin: kadm.NewClient(stack.Client)}
+	return &rig{T: t, Stack: stack, admin: kadm.NewClient(stack.Client), delivery: config.AtLeastOnce}
 }
 
 func newRig(t *testing.T) *rig {
@@ -63,6 +65,18 @@ func newRig(t *testing.T) *rig {
 	r.createTopic("audit", 1)
 	r.register("orders-value", orderSchema)
 	return r
+}
+
+// inBothModes runs a test once for each delivery mode.
+func inBothModes(t *testing.T, test func(r *rig)) {
+	t.Parallel()
+	for _, delivery := range []string{config.AtLeastOnce, config.ExactlyOnce} {
+		t.Run(delivery, func(t *testing.T) {
+			r := newRig(t)
+			r.delivery = delivery
+			test(r)
+		})
+	}
 }
 
 func (r *rig) must(err error) {
@@ -233,7 +247,8 @@ func (r *rig) settle() {
 
 func (r *rig) config(settings string) *config.Config {
 	r.Helper()
-	text := fmt.Sprintf("kafka: {brokers: [%q]}\nregistry: {url: %q}\nhttp: {listen: '127.0.0.1:0'}\n%s", r.Broker(), r.Registry.URL(), settings)
+	text := fmt.Sprintf("kafka: {brokers: [%q]}\nregistry: {url: %q}\nhttp: {listen: '127.0.0.1:0'}\ndelivery: %s\n%s",
+		r.Broker(), r.Registry.URL(), r.delivery, settings)
 	cfg, err := config.Parse([]byte(text), func(string) (string, bool) { return "", false })
 	r.must(err)
 	return cfg
@@ -257,14 +272,12 @@ func (r *rig) start(settings string) *instance {
 	in.service, err = app.NewService(cfg, app.NewLogger(cfg.Log, in))
 	r.must(err)
 	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error, 1)
-	go func() { done <- in.service.Run(ctx) }()
-	in.stop = sync.OnceFunc(func() {
+	var running sync.WaitGroup
+	running.Go(func() { in.service.Run(ctx) })
+	in.stop = func() {
 		cancel()
-		if err := <-done; err != nil {
-			r.Errorf("Run: %v", err)
-		}
-	})
+		running.Wait()
+	}
 	r.Cleanup(func() {
 		in.stop()
 		if r.Failed() {

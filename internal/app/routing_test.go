@@ -57,58 +57,60 @@ func TestEventIsFramedAndPlacedAsJavaWould(t *testing.T) {
 }
 
 func TestEachKindOfBadInputGetsItsLetterAndOthersFlow(t *testing.T) {
-	r := newRig(t)
-	r.createTopic("small", 1, "max.message.bytes=1000")
-	r.createTopic("any.unregistered", 1)
-	junk := &kgo.Record{Topic: rawTopic, Value: []byte{}}
-	invalid := r.record(r.bad("a"))
-	r.produce(junk, invalid, &kgo.Record{Topic: rawTopic, Key: []byte("tombstone")})
-	r.insert(
-		r.row("orders", "", `{"n":2}`),
-		r.row("elsewhere", "c", `{}`),
-		r.row("small", "d", `"`+strings.Repeat("x", 1000)+`"`),
-		r.row("any.missing", "e", `{}`),
-		r.row("any.unregistered", "f", `{}`),
-		r.good("g"),
-	)
-	in := r.start("routes: [{topic: orders}, {topic: small, subject: none}, {topic: 'any.*'}]")
-	r.settle()
+	inBothModes(t, func(r *rig) {
+		r.createTopic("small", 1, "max.message.bytes=1000")
+		r.createTopic("any.unregistered", 1)
+		junk := &kgo.Record{Topic: rawTopic, Value: []byte{}}
+		invalid := r.record(r.bad("a"))
+		r.produce(junk, invalid, &kgo.Record{Topic: rawTopic, Key: []byte("tombstone")})
+		r.insert(
+			r.row("orders", "", `{"n":2}`),
+			r.row("elsewhere", "c", `{}`),
+			r.row("small", "d", `"`+strings.Repeat("x", 1000)+`"`),
+			r.row("any.missing", "e", `{}`),
+			r.row("any.unregistered", "f", `{}`),
+			r.good("g"),
+		)
+		in := r.start("routes: [{topic: orders}, {topic: small, subject: none}, {topic: 'any.*'}]")
+		r.settle()
 
-	var junkKey string
-	for id, letter := range r.letters() {
-		if len(letter.Value) == 0 {
-			junkKey = id
+		var junkKey string
+		for id, letter := range r.letters() {
+			if len(letter.Value) == 0 {
+				junkKey = id
+			}
 		}
-	}
-	r.expect("orders", idsByKey{"g": {"7"}}, reasonsByID{
-		junkKey: "undecodable", "1": "invalid_payload", "2": "invalid_event", "3": "no_route", "4": "too_large", "5": "rejected", "6": "schema_not_found",
+		r.expect("orders", idsByKey{"g": {"7"}}, reasonsByID{
+			junkKey: "undecodable", "1": "invalid_payload", "2": "invalid_event", "3": "no_route", "4": "too_large", "5": "rejected", "6": "schema_not_found",
+		})
+		letter := r.letters()["1"]
+		if !bytes.Equal(letter.Value, invalid.Value) || !strings.HasPrefix(header(letter, "dlq_error"), "$.note: ") ||
+			header(letter, "dlq_source_offset") != fmt.Sprint(invalid.Offset) || header(letter, "dlq_target_topic") != "orders" {
+			r.Errorf("letter %s with headers %q", letter.Value, letter.Headers)
+		}
+		in.awaitMetric(`dead_letters_open{pipeline="outbox"} 7`)
+		in.awaitMetric(`skipped_total{kind="tombstone",pipeline="outbox"} 1`)
+		if log := in.logged(); strings.Contains(log, "note") || !strings.Contains(log, `"event_id":"1"`) {
+			r.Errorf("the log must name the event and nothing of its payload:\n%s", log)
+		}
 	})
-	letter := r.letters()["1"]
-	if !bytes.Equal(letter.Value, invalid.Value) || !strings.HasPrefix(header(letter, "dlq_error"), "$.note: ") ||
-		header(letter, "dlq_source_offset") != fmt.Sprint(invalid.Offset) || header(letter, "dlq_target_topic") != "orders" {
-		t.Errorf("letter %s with headers %q", letter.Value, letter.Headers)
-	}
-	in.awaitMetric(`dead_letters_open{pipeline="outbox"} 7`)
-	in.awaitMetric(`skipped_total{kind="tombstone",pipeline="outbox"} 1`)
-	if log := in.logged(); strings.Contains(log, "note") || !strings.Contains(log, `"event_id":"1"`) {
-		t.Errorf("the log must name the event and nothing of its payload:\n%s", log)
-	}
 }
 
 func TestKeyIsHeldAcrossRestartsOnItsTopicOnly(t *testing.T) {
-	r := newRig(t)
-	r.insert(r.good("a"), r.bad("a"), r.good("a"), r.good("b"), r.row("audit", "a", "{}"))
-	first := r.start(usualRoutes)
-	r.settle()
-	first.stop()
-	r.insert(r.good("a"), r.good("b"))
-	r.start(usualRoutes)
-	r.settle()
+	inBothModes(t, func(r *rig) {
+		r.insert(r.good("a"), r.bad("a"), r.good("a"), r.good("b"), r.row("audit", "a", "{}"))
+		first := r.start(usualRoutes)
+		r.settle()
+		first.stop()
+		r.insert(r.good("a"), r.good("b"))
+		r.start(usualRoutes)
+		r.settle()
 
-	r.expect("orders", idsByKey{"a": {"1"}, "b": {"4", "7"}}, reasonsByID{"2": "invalid_payload", "3": "held", "6": "held"})
-	if diff := cmp.Diff(idsByKey{"a": {"5"}}, r.delivered("audit")); diff != "" {
-		t.Error(diff)
-	}
+		r.expect("orders", idsByKey{"a": {"1"}, "b": {"4", "7"}}, reasonsByID{"2": "invalid_payload", "3": "held", "6": "held"})
+		if diff := cmp.Diff(idsByKey{"a": {"5"}}, r.delivered("audit")); diff != "" {
+			r.Error(diff)
+		}
+	})
 }
 
 func TestContinueRouteHoldsNothing(t *testing.T) {
@@ -141,21 +143,22 @@ func (r *rig) rewind() {
 }
 
 func TestReadingAgainKeepsOneLetterAndClosesThoseThatNowPass(t *testing.T) {
-	r := newRig(t)
-	r.insert(r.good("a"), r.bad("a"), r.good("a"))
-	for range 2 {
-		in := r.start(usualRoutes)
-		r.settle()
-		in.stop()
-		r.rewind()
-	}
-	r.expect("orders", idsByKey{"a": {"1", "1"}}, reasonsByID{"2": "invalid_payload", "3": "held"})
+	inBothModes(t, func(r *rig) {
+		r.insert(r.good("a"), r.bad("a"), r.good("a"))
+		for range 2 {
+			in := r.start(usualRoutes)
+			r.settle()
+			in.stop()
+			r.rewind()
+		}
+		r.expect("orders", idsByKey{"a": {"1", "1"}}, reasonsByID{"2": "invalid_payload", "3": "held"})
 
-	r.register("orders-value", noteSchema)
-	r.insert(r.good("a"))
-	r.start(usualRoutes)
-	r.settle()
-	r.expect("orders", idsByKey{"a": {"1", "1", "1", "2", "3", "4"}}, reasonsByID{})
+		r.register("orders-value", noteSchema)
+		r.insert(r.good("a"))
+		r.start(usualRoutes)
+		r.settle()
+		r.expect("orders", idsByKey{"a": {"1", "1", "1", "2", "3", "4"}}, reasonsByID{})
+	})
 }
 
 func TestSchemaRegisteredAMomentAgoIsNotMissed(t *testing.T) {
@@ -187,27 +190,28 @@ func TestFloodOfFailuresDoesNotFloodTheLog(t *testing.T) {
 }
 
 func TestInstancesJoinAndLeaveUnderLoadWithNoRepeatOrDisorder(t *testing.T) {
-	r := newRig(t)
-	want := idsByKey{}
-	load := func() {
-		var rows []embedded.Row
-		for n := range 2000 {
-			row := r.good(fmt.Sprint("key-", n%37))
-			rows, want[row.PartitionKey] = append(rows, row), append(want[row.PartitionKey], row.ID)
+	inBothModes(t, func(r *rig) {
+		want := idsByKey{}
+		load := func() {
+			var rows []embedded.Row
+			for n := range 2000 {
+				row := r.good(fmt.Sprint("key-", n%37))
+				rows, want[row.PartitionKey] = append(rows, row), append(want[row.PartitionKey], row.ID)
+			}
+			r.insert(rows...)
 		}
-		r.insert(rows...)
-	}
-	load()
-	first := r.start(usualRoutes)
-	first.awaitReady()
-	second := r.start(usualRoutes)
-	r.eventually("the second instance has partitions", func() bool {
 		load()
-		return strings.Contains(second.logged(), "partitions assigned")
+		first := r.start(usualRoutes)
+		first.awaitReady()
+		second := r.start(usualRoutes)
+		r.eventually("the second instance has partitions", func() bool {
+			load()
+			return strings.Contains(second.logged(), "partitions assigned")
+		})
+		load()
+		first.stop()
+		load()
+		r.settle()
+		r.expect("orders", want, reasonsByID{})
 	})
-	load()
-	first.stop()
-	load()
-	r.settle()
-	r.expect("orders", want, reasonsByID{})
 }

@@ -7,12 +7,14 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/outboxrouter/outbox-router/internal/config"
+	"github.com/outboxrouter/outbox-router/internal/dlq"
 	"github.com/outboxrouter/outbox-router/internal/stream"
 	"github.com/outboxrouter/outbox-router/internal/waits"
 )
@@ -29,6 +31,8 @@ type Service struct {
 	registry *prometheus.Registry
 	listener net.Listener
 
+	reloadFailed atomic.Bool
+
 	*pipeline
 	stream  *stream.Stream
 	monitor *watcher
@@ -42,7 +46,7 @@ func NewService(cfg *config.Config, log *slog.Logger) (*Service, error) {
 
 	s := &Service{config: cfg, log: log.With("pipeline", cfg.Name), registry: registry}
 	var err error
-	if s.pipeline, err = newPipeline(cfg, s.log, metrics); err != nil {
+	if s.pipeline, err = newPipeline(cfg, false, s.log, metrics); err != nil {
 		return nil, err
 	}
 	if s.monitor, err = s.newWatcher(); err != nil {
@@ -56,6 +60,8 @@ func NewService(cfg *config.Config, log *slog.Logger) (*Service, error) {
 	s.stream = stream.New(stream.Options{
 		Topics: cfg.Source.Topics, Group: cfg.Source.Group, CheckKeys: cfg.Source.Ordering == config.OrderingPerKey, Drain: cfg.ShutdownTimeout,
 		Kafka: s.kafka, Admin: s.admin, Relay: s.relay, Letters: s.letters,
+		DeadLetterTopic: cfg.DeadLetter.Topic, ExactlyOnce: cfg.Delivery == config.ExactlyOnce,
+		Held:  &dlq.Releaser{Group: cfg.Source.Group, Admin: s.admin, Ledger: s.ledger, Letters: s.letters},
 		Waits: s.waits, Log: s.log, Metrics: metrics,
 	})
 	s.registerGauges(metrics)
@@ -72,7 +78,7 @@ func (s *Service) close() {
 func (s *Service) Address() string { return s.listener.Addr().String() }
 
 // Run serves until the context ends, and then stops within shutdown_timeout.
-func (s *Service) Run(ctx context.Context) error {
+func (s *Service) Run(ctx context.Context) {
 	defer s.close()
 	stopServing := s.serve(ctx)
 	defer stopServing()
@@ -86,7 +92,7 @@ func (s *Service) Run(ctx context.Context) error {
 	background.Go(func() { s.waits.Remind(ctx) })
 	background.Go(func() { s.monitor.Run(ctx, s.log) })
 	if !s.awaitDependencies(ctx) {
-		return nil
+		return
 	}
 	background.Go(func() { s.relay.KeepFresh(ctx) })
 	background.Go(func() {
@@ -96,7 +102,7 @@ func (s *Service) Run(ctx context.Context) error {
 			}
 		})
 	})
-	return s.stream.Run(ctx)
+	s.stream.Run(ctx)
 }
 
 // awaitDependencies reports all that is missing at once, and waits for what no route can do without.

@@ -88,17 +88,18 @@ func TestRegistryOutagePausesOnlyThePartitionThatNeedsAnAnswer(t *testing.T) {
 }
 
 func TestConfiguredTopicAndSubjectAreWaitedFor(t *testing.T) {
-	r := newRig(t)
-	a, b := r.keyOn(0), r.keyOn(1)
-	r.insert(r.row("late", a, `{"n":1}`), r.row("late", a, `{"n":2}`), r.good(b))
-	in := r.start("dead_letter: {patience: 1h}\nroutes: [{topic: orders}, {topic: late}]")
-	in.awaitLog("`outbox-router topics apply`. Its events wait")
-	r.eventually("the other route flows", func() bool { return r.lag() == 2 })
-	r.createTopic("late", 1)
-	in.awaitLog("`outbox-router schemas register`. Its events wait")
-	r.register("late-value", orderSchema)
-	r.settle()
-	r.expect("late", idsByKey{a: {"1", "2"}}, reasonsByID{})
+	inBothModes(t, func(r *rig) {
+		a, b := r.keyOn(0), r.keyOn(1)
+		r.insert(r.row("late", a, `{"n":1}`), r.row("late", a, `{"n":2}`), r.good(b))
+		in := r.start("dead_letter: {patience: 1h}\nroutes: [{topic: orders}, {topic: late}]")
+		in.awaitLog("`outbox-router topics apply`. Its events wait")
+		r.eventually("the other route flows", func() bool { return r.lag() == 2 })
+		r.createTopic("late", 1)
+		in.awaitLog("`outbox-router schemas register`. Its events wait")
+		r.register("late-value", orderSchema)
+		r.settle()
+		r.expect("late", idsByKey{a: {"1", "2"}}, reasonsByID{})
+	})
 }
 
 func TestPatienceRunsOutAndALaterSchemaIsStillFound(t *testing.T) {
@@ -151,13 +152,14 @@ func TestOneRawPartitionTakesAnyKeyAndMoreRaiseAnAlarm(t *testing.T) {
 }
 
 func TestStopIsBoundedWhileKafkaIsDown(t *testing.T) {
-	r := newRig(t)
-	in := r.start("shutdown_timeout: 2s\n" + usualRoutes)
-	in.awaitReady()
-	r.Kafka.Close()
-	in.awaitUnready("cannot be read")
-	in.stop()
-	if !strings.Contains(in.logged(), `"msg":"stopped"`) {
-		t.Error("no orderly stop")
-	}
+	inBothModes(t, func(r *rig) {
+		in := r.start("shutdown_timeout: 2s\n" + usualRoutes)
+		in.awaitReady()
+		r.Kafka.Close()
+		in.awaitUnready("cannot be read")
+		in.stop()
+		if !strings.Contains(in.logged(), `"msg":"stopped"`) {
+			r.Error("no orderly stop")
+		}
+	})
 }

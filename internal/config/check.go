@@ -19,7 +19,7 @@ func (c *Config) check(r *report) {
 	if !namePattern.MatchString(c.Name) {
 		r.addf("name", "%q is not up to 50 letters, digits, dots, dashes and underscores, starting with a letter or digit", c.Name)
 	}
-	r.choice("delivery", c.Delivery, []string{AtLeastOnce}, "exactly_once")
+	r.choice("delivery", c.Delivery, []string{AtLeastOnce, ExactlyOnce})
 	r.choice("log.format", c.Log.Format, []string{LogJSON, LogText})
 	if c.ShutdownTimeout == 0 {
 		r.addf("shutdown_timeout", "must be more than 0s")

@@ -31,6 +31,7 @@ type Config struct {
 // The values of the settings that offer a choice.
 const (
 	AtLeastOnce       = "at_least_once"  // delivery
+	ExactlyOnce       = "exactly_once"   // delivery
 	ModeDebezium      = "debezium"       // source.mode
 	LayoutEventOutbox = "event_outbox"   // source.layout
 	OrderingPerKey    = "per_key"        // source.ordering

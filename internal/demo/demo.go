@@ -4,10 +4,10 @@ package demo
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -43,7 +43,7 @@ type demo struct {
 }
 
 // Run tells the story on out. With serve, the router then stays up until the context ends.
-func Run(ctx context.Context, out io.Writer, serve bool) (err error) {
+func Run(ctx context.Context, out io.Writer, serve bool) error {
 	stack, err := embedded.Start()
 	if err != nil {
 		return err
@@ -58,12 +58,10 @@ func Run(ctx context.Context, out io.Writer, serve bool) (err error) {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
-	stopped := make(chan error, 1)
-	go func() { stopped <- service.Run(ctx) }()
-	defer func() {
-		stop()
-		err = errors.Join(err, <-stopped)
-	}()
+	var running sync.WaitGroup
+	running.Go(func() { service.Run(ctx) })
+	defer running.Wait()
+	defer stop()
 
 	story, cancel := context.WithTimeout(ctx, storyTimeout)
 	defer cancel()

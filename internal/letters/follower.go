@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -14,9 +13,6 @@ import (
 	"github.com/outboxrouter/outbox-router/router/deadletter"
 )
 
-// requestTimeout bounds each request, not the whole read, which may take long.
-const requestTimeout = 5 * time.Second
-
 // A Follower reads one pipeline's letters into a ledger. It is safe for concurrent use.
 type Follower struct {
 	client   *kgo.Client
@@ -24,7 +20,7 @@ type Follower struct {
 	pipeline string
 	ledger   *deadletter.Ledger
 
-	hasRead atomic.Bool
+	hasRead, distrusted atomic.Bool
 
 	turn    chan struct{} // held while reading; it guards the fields below
 	topicID [16]byte
@@ -51,27 +47,31 @@ func (f *Follower) CatchUp(ctx context.Context) error {
 	return nil
 }
 
-// HasRead reports whether the ledger has ever been caught up.
+// Pipeline names the pipeline whose letters it follows.
+func (f *Follower) Pipeline() string { return f.pipeline }
+
+// Distrust makes the next CatchUp read everything again, for when it is not known which of this
+// process's own writes took effect.
+func (f *Follower) Distrust() { f.distrusted.Store(true) }
+
+// HasRead reports whether the ledger has been caught up since it was last empty.
 func (f *Follower) HasRead() bool { return f.hasRead.Load() }
 
 func (f *Follower) read(ctx context.Context) error {
-	request, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	ranges, err := scan.Ranges(request, f.client, f.topic)
+	ranges, err := scan.Ranges(ctx, f.client, f.topic)
 	if err != nil {
 		return err
 	}
+	if len(ranges) > 0 && (f.distrusted.Swap(false) || ranges[0].TopicID != f.topicID) { // a recreated topic has lost its letters
+		f.topicID = ranges[0].TopicID
+		f.hasRead.Store(false)
+		clear(f.next)
+		f.ledger.Clear()
+	}
 	for _, unread := range ranges {
-		if unread.TopicID != f.topicID { // a recreated topic has lost its letters
-			f.topicID = unread.TopicID
-			clear(f.next)
-			f.ledger.Clear()
-		}
 		unread.From = max(unread.From, f.next[unread.Partition])
 		for !unread.Done() {
-			request, cancel := context.WithTimeout(ctx, requestTimeout)
-			records, err := unread.Next(request, f.client)
-			cancel()
+			records, err := unread.Next(ctx, f.client)
 			if err != nil {
 				return err
 			}
@@ -88,7 +88,7 @@ func (f *Follower) apply(record *kgo.Record) {
 	switch letter, ok := Parse(record); {
 	case !ok || letter.Pipeline != f.pipeline:
 	case letter.Open():
-		f.ledger.Open(&letter, record.Partition)
+		f.ledger.Open(f.ledger.Entry(&letter, deadletter.Place{Partition: record.Partition, Offset: record.Offset}))
 	default:
 		f.ledger.Close(letter.Origin)
 	}

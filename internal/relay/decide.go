@@ -11,6 +11,7 @@ import (
 	"github.com/outboxrouter/outbox-router/event"
 	"github.com/outboxrouter/outbox-router/internal/waits"
 	"github.com/outboxrouter/outbox-router/router"
+	"github.com/outboxrouter/outbox-router/router/deadletter"
 	"github.com/outboxrouter/outbox-router/router/debezium"
 )
 
@@ -128,11 +129,15 @@ func (r *Relay) decide(w *worker, round *Round, s slot) {
 	if e.Skip != "" {
 		return
 	}
-	if err := w.decoder.Decode(e.Value, &w.change); err != nil {
+	if err := w.decode(&e.Input); err != nil {
 		e.Decision.Refuse(event.Undecodable, err)
 		return
 	}
 	if e.Skip = w.change.Skip; e.Skip != "" {
+		return
+	}
+	e.Identity = Identity{r.prints.Of(&w.change.Row), w.change.Sequence, w.change.Snapshot}
+	if s.batch.Identify {
 		return
 	}
 	e.committedMs = w.change.CommittedMs
@@ -150,6 +155,32 @@ func (r *Relay) decide(w *worker, round *Round, s slot) {
 	default:
 		e.doubt = certain
 	}
+}
+
+func (w *worker) decode(input *Input) (err error) {
+	switch input.Format {
+	case deadletter.RawRecord:
+		err = w.decoder.Decode(input.Value, &w.change)
+	case deadletter.TableRow:
+		err = w.decoder.DecodeRow(input.Value, &w.change)
+	default:
+		return fmt.Errorf("format %q is not known to this release; use a newer one", input.Format)
+	}
+	if replay, row := input.Replay, &w.change.Row; replay != nil {
+		if row.ReplayCount = max(replay.Attempts, 1); replay.Payload != nil {
+			row.Payload, row.Edited = replay.Payload, true
+		}
+	}
+	return err
+}
+
+// Payload gives an input's payload, or nil if it cannot be read.
+func (r *Relay) Payload(_ context.Context, input Input) []byte {
+	var w worker
+	if w.decode(&input) != nil {
+		return nil
+	}
+	return w.change.Row.Payload
 }
 
 // lookUp starts one read of each fact that the events need, and lingers for those of new events.

@@ -24,6 +24,8 @@ type metrics struct {
 	sendSeconds   prometheus.Histogram
 	bufferedBytes prometheus.Gauge
 	lookUps       *prometheus.CounterVec
+	replays       *prometheus.CounterVec
+	aborts        prometheus.Counter
 }
 
 func newMetrics(registerer prometheus.Registerer) *metrics {
@@ -37,6 +39,8 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 		skips:   counters("skipped_total", "Raw records that are not events, by kind.", "kind"),
 		sends:   counters("sends_total", "Records sent to Kafka, by the broker's answer.", "result"),
 		lookUps: counters("lookups_total", "Reads of a topic from Kafka or of a subject from the registry, by result.", "kind", "result"),
+		replays: counters("replays_total", "Held letters that this instance has sent on, by what became of them.", "outcome"),
+		aborts:  with.NewCounter(prometheus.CounterOpts{Name: "transactions_aborted_total", Help: "Transactions that were aborted, under exactly_once."}),
 		age: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "event_age_seconds", Help: "Time from an event's database commit to the broker's acknowledgement.",
 			Buckets: []float64{.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 15, 60, 300, 1800, 7200},
@@ -51,6 +55,8 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 	for _, outcome := range []Outcome{Routed, DeadLettered, Duplicate, Skipped} {
 		m.events.WithLabelValues(string(outcome))
 	}
+	m.replays.WithLabelValues(string(Routed))
+	m.replays.WithLabelValues(string(DeadLettered))
 	for _, reason := range event.Reasons() {
 		m.letters.WithLabelValues(string(reason))
 	}
@@ -87,38 +93,4 @@ func (m *metrics) lookedUp(kind router.Kind, got answer, err error) {
 		result = "absent"
 	}
 	m.lookUps.WithLabelValues(string(kind), result).Inc()
-}
-
-// account counts and logs a round's outcomes.
-func (r *Relay) account(round *Round) {
-	nowMs, routed, verbose := time.Now().UnixMilli(), 0, r.log.verbose()
-	for _, batch := range round.Batches {
-		for i := range batch.Events {
-			e := &batch.Events[i]
-			switch e.Outcome {
-			case Pending:
-				continue
-			case Routed:
-				routed++
-				if e.committedMs > 0 {
-					r.metrics.age.Observe(float64(max(nowMs-e.committedMs, 0)) / 1000)
-				}
-				if verbose {
-					r.log.routed(e)
-				}
-			case DeadLettered:
-				r.metrics.letters.WithLabelValues(string(e.Decision.Reason)).Inc()
-				r.log.deadLettered(e)
-			case Skipped:
-				r.metrics.skips.WithLabelValues(string(e.Skip)).Inc()
-			}
-			if e.Outcome != Routed {
-				r.metrics.events.WithLabelValues(string(e.Outcome)).Inc()
-			}
-			if e.Decision.TraceDropped {
-				r.metrics.tracesDropped.Inc()
-			}
-		}
-	}
-	r.metrics.events.WithLabelValues(string(Routed)).Add(float64(routed))
 }

@@ -30,8 +30,14 @@ type producer struct {
 	options []kgo.Opt
 	waits   *waits.Board
 	metrics *metrics
+	admin   *kgo.Client
+	dryRun  bool
 
 	client *kgo.Client // nil until needed
+
+	transactionalID string
+	implicitGroups  bool
+	inTransaction   bool
 
 	// The client asks for a topic's batch limit once, so a change needs a new client.
 	limitsMu sync.Mutex
@@ -47,15 +53,18 @@ type producer struct {
 	bytes   int
 }
 
-func newProducer(connection []kgo.Opt, deadLetterTopic string, board *waits.Board, metrics *metrics) *producer {
-	p := &producer{waits: board, metrics: metrics, limits: map[string]int{}, largest: map[string]int{}, buffered: make(chan struct{}, 1)}
-	p.options = append(slices.Clone(connection),
+func newProducer(options Options, metrics *metrics) *producer {
+	p := &producer{
+		waits: options.Waits, metrics: metrics, admin: options.Admin, dryRun: options.DryRun, transactionalID: options.TransactionalID,
+		limits: map[string]int{}, largest: map[string]int{}, buffered: make(chan struct{}, 1),
+	}
+	p.options = append(slices.Clone(options.Kafka),
 		kgo.RequiredAcks(kgo.AllISRAcks()),
 		kgo.ManualFlushing(),
 		kgo.MaxBufferedRecords(1<<30), // a round is bounded already
 		kgo.ProducerBatchMaxBytesFn(p.limit),
 		kgo.ProducerBatchCompression(kgo.SnappyCompression()),
-		kgo.RecordPartitioner(partitioner{deadLetterTopic}),
+		kgo.RecordPartitioner(partitioner{options.DeadLetterTopic}),
 		kgo.MetadataMinAge(100*time.Millisecond),
 		kgo.UnknownTopicRetries(1),
 		kgo.WithHooks(p),
@@ -99,10 +108,11 @@ func (p *producer) add(topic string, partition int32, key, value []byte, headers
 // An outage is not a refusal: it lasts until the context ends.
 func (p *producer) flush(ctx context.Context, topics map[string]*router.Topic) (map[int]error, error) {
 	defer p.reset()
-	if len(p.records) == 0 {
+	if len(p.records) == 0 || p.dryRun {
 		return nil, nil
 	}
-	if err := p.connect(topics); err != nil {
+	p.fitBatches(topics)
+	if err := p.begin(ctx); err != nil {
 		return nil, err
 	}
 	var answered sync.WaitGroup
@@ -122,7 +132,7 @@ func (p *producer) flush(ctx context.Context, topics map[string]*router.Topic) (
 		p.client.Produce(context.Background(), &p.records[i], promise)
 	}
 	p.metrics.bufferedBytes.Set(float64(p.bytes))
-	if err := p.await(ctx); err != nil {
+	if err := p.watched(ctx, "records", p.release); err != nil {
 		p.disconnect()
 		p.records, p.headers = nil, nil // the closing client may still read them
 		return nil, err
@@ -160,17 +170,23 @@ func (p *producer) release(ctx context.Context) error {
 	return p.client.Flush(ctx)
 }
 
-func (p *producer) await(ctx context.Context) error {
+// watched makes a call, and reports on the board if the brokers are slow to answer it.
+func (p *producer) watched(ctx context.Context, what string, call func(context.Context) error) error {
 	const waiter = "send"
-	soon, cancel := context.WithTimeout(ctx, slowSend)
-	defer cancel()
-	if p.release(soon) == nil {
-		return nil
+	reported := make(chan struct{})
+	slow := time.AfterFunc(slowSend, func() {
+		defer close(reported)
+		if len(p.largest) > 0 {
+			what += " for " + strings.Join(slices.Sorted(maps.Keys(p.largest)), ", ")
+		}
+		p.waits.Report(waiter, fmt.Errorf("the brokers have not acknowledged %s; check that they are up, with enough replicas in sync", what))
+	})
+	err := call(ctx)
+	if !slow.Stop() {
+		<-reported
+		p.waits.Clear(waiter)
 	}
-	p.waits.Report(waiter, fmt.Errorf("the brokers have not acknowledged records for %s; check that they are up, with enough replicas in sync",
-		strings.Join(slices.Sorted(maps.Keys(p.largest)), ", ")))
-	defer p.waits.Clear(waiter)
-	return p.release(ctx)
+	return err
 }
 
 func (p *producer) reset() {
@@ -181,9 +197,9 @@ func (p *producer) reset() {
 	p.metrics.bufferedBytes.Set(0)
 }
 
-// connect makes sure of a client whose batches fit each topic of the wave. The limit always admits the
+// fitBatches sets the batch limit of each topic in the wave. The limit always admits the
 // largest record: the broker judges it compressed, while the client would fail it alone and let later ones pass.
-func (p *producer) connect(topics map[string]*router.Topic) (err error) {
+func (p *producer) fitBatches(topics map[string]*router.Topic) {
 	wanted, changed := make(map[string]int, len(p.largest)), false
 	for name, largest := range p.largest {
 		limit := defaultBatchBytes
@@ -197,23 +213,61 @@ func (p *producer) connect(topics map[string]*router.Topic) (err error) {
 		applied, known := p.limits[name]
 		wanted[name], changed = limit, changed || known && applied != limit
 	}
+	// A transaction's later waves are tombstones, which fit any limit.
+	if changed && p.inTransaction {
+		return
+	}
 	if changed {
 		p.disconnect()
 	}
 	p.limitsMu.Lock()
+	defer p.limitsMu.Unlock()
 	maps.Copy(p.limits, wanted)
-	p.limitsMu.Unlock()
-	if p.client == nil {
-		p.client, err = kgo.NewClient(p.options...)
+}
+
+func (p *producer) transactional() bool { return p.transactionalID != "" && !p.dryRun }
+
+// begin makes sure of a client and, under exactly_once, of an open transaction.
+func (p *producer) begin(ctx context.Context) error {
+	if err := p.connect(ctx); err != nil || !p.transactional() || p.inTransaction {
+		return err
 	}
+	err := p.client.BeginTransaction()
+	p.inTransaction = err == nil
 	return err
+}
+
+func (p *producer) connect(ctx context.Context) (err error) {
+	if p.client != nil {
+		return nil
+	}
+	if !p.transactional() {
+		p.client, err = kgo.NewClient(p.options...)
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, transactionTimeout)
+	defer cancel()
+	options, err := p.transactionOptions(ctx)
+	if err != nil {
+		return kafkaOutage(err)
+	}
+	client, err := kgo.NewClient(append(options, p.options...)...)
+	if err != nil {
+		return err
+	}
+	if _, _, err := client.ProducerID(ctx); err != nil {
+		client.Close()
+		return fmt.Errorf("the brokers do not grant transactional id %s, which exactly_once needs: %w", p.transactionalID, err)
+	}
+	p.client = client
+	return nil
 }
 
 // disconnect drops the client, and with it all that it remembers of topics.
 func (p *producer) disconnect() {
 	if p.client != nil {
 		p.client.Close()
-		p.client = nil
+		p.client, p.inTransaction = nil, false
 	}
 	p.limitsMu.Lock()
 	defer p.limitsMu.Unlock()

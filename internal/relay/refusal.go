@@ -14,27 +14,34 @@ import (
 )
 
 // deliver sends events in order and settles every refusal before it returns.
-//
-// The broker refuses whole batches, so a refusal for a record's own fault does not say which record.
-// Halves are sent again, the earlier first, until the culprit is refused alone.
 func (s *sending) deliver(ctx context.Context, slots []slot) error {
 	refused, err := s.wave(ctx, slots)
 	if err != nil || len(refused) == 0 {
 		return err
 	}
+	return s.settle(ctx, len(slots), refused)
+}
+
+// settle deals with the refusals of a wave of the given size.
+//
+// The broker refuses whole batches, so a refusal for a record's own fault does not say which record.
+// Halves are sent again, the earlier first, until the culprit is refused alone.
+func (s *sending) settle(ctx context.Context, sent int, refused []refusal) error {
 	var again []slot
 	stale, suspects := false, false
 	for _, a := range refused {
 		reason, ownFault := recordFault(a.err)
 		switch d := &a.event().Decision; {
-		case ownFault && len(slots) > 1:
+		case ownFault && sent > 1:
+			if !a.asLetter {
+				s.facts.refresh(d.Basis, awaitedMaxAge) // the topic's limit may have changed
+			}
 			again, suspects = append(again, a.slot), true
-		case d.Action != router.Publish:
+		case a.asLetter:
 			stale = true
-			s.facts.refresh(router.Basis{Kind: router.KindTopic, Name: s.deadLetterTopic}, awaitedMaxAge)
-			a.batch.stop(a.index, s.unwritable(a.err))
+			s.facts.refresh(s.deadLetterBasis(), awaitedMaxAge)
+			a.batch.stop(a.index, waits.Wait{Unready: true, Why: s.unwritable(a.err).Error()})
 		case ownFault:
-			s.facts.refresh(d.Basis, awaitedMaxAge) // the topic's limit may have changed
 			d.Refuse(reason, fmt.Errorf("topic %s refuses this record: %w", d.Topic, a.err))
 			again = append(again, a.slot)
 		default:
@@ -70,7 +77,7 @@ func recordFault(err error) (event.Reason, bool) {
 
 // topicRefuses handles a refusal that is no fault of the event. It reports true if the event is now
 // a dead letter, which only a forbidden topic leads to; otherwise its batch waits.
-func (s *sending) topicRefuses(a attempt) bool {
+func (s *sending) topicRefuses(a refusal) bool {
 	d := &a.event().Decision
 	s.facts.refresh(d.Basis, awaitedMaxAge)
 	switch {
@@ -93,10 +100,10 @@ func (s *sending) topicRefuses(a attempt) bool {
 	return true
 }
 
-func (s *sending) unwritable(err error) waits.Wait {
+func (r *Relay) unwritable(err error) error {
 	fix := "check that it exists and that the router may write to it"
 	if reason, _ := recordFault(err); reason == event.TooLarge {
 		fix = "raise its max.message.bytes, for example with `outbox-router topics apply`"
 	}
-	return waits.Wait{Unready: true, Why: fmt.Sprintf("dead-letter topic %s refuses a record; %s: %v", s.deadLetterTopic, fix, err)}
+	return fmt.Errorf("dead-letter topic %s refuses a record; %s: %w", r.deadLetterTopic, fix, err)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/outboxrouter/outbox-router/internal/waits"
 	"github.com/outboxrouter/outbox-router/router"
 	"github.com/outboxrouter/outbox-router/router/deadletter"
+	"github.com/outboxrouter/outbox-router/router/debezium"
 	"github.com/outboxrouter/outbox-router/schema/registry"
 )
 
@@ -27,10 +28,12 @@ type Options struct {
 	DeadLetterTopic string
 	Patience        time.Duration // for a configured topic or subject that is absent
 	Router          *router.Router
+	TransactionalID string // set for exactly_once
+	DryRun          bool   // nothing is written, and everything counts as acknowledged
 
 	Kafka    []kgo.Opt        // how to connect
 	Admin    *kgo.Client      // for questions about topics
-	Registry *registry.Reader // nil if no route has a subject
+	Registry *registry.Reader // nil if none is configured
 	Ledger   *deadletter.Ledger
 
 	Waits   *waits.Board
@@ -49,6 +52,7 @@ type Relay struct {
 	ledger   *deadletter.Ledger
 	producer *producer
 	workers  sync.Pool
+	prints   debezium.Fingerprinter
 
 	refusedSince map[string]time.Time // topics that the broker describes but will not let us write to
 
@@ -65,8 +69,9 @@ func New(options Options) *Relay {
 		patience:        options.Patience,
 		facts:           newFacts(options.Admin, options.Registry, metrics),
 		ledger:          options.Ledger,
-		producer:        newProducer(options.Kafka, options.DeadLetterTopic, options.Waits, metrics),
+		producer:        newProducer(options, metrics),
 		workers:         sync.Pool{New: func() any { return new(worker) }},
+		prints:          debezium.NewFingerprinter(),
 		refusedSince:    map[string]time.Time{},
 		log:             newEventLog(options.Log),
 		metrics:         metrics,
@@ -74,6 +79,9 @@ func New(options Options) *Relay {
 	r.router.Store(options.Router)
 	return r
 }
+
+// SetRouter changes the routes, from the next round on.
+func (r *Relay) SetRouter(routes *router.Router) { r.router.Store(routes) }
 
 // KeepFresh reads known topics and subjects again now and then, until the context ends.
 func (r *Relay) KeepFresh(ctx context.Context) {

@@ -13,6 +13,11 @@ import (
 type Round struct {
 	Batches []*Batch
 
+	// Under exactly_once, Progress is called once the outcomes are set, and what it gives is committed
+	// with them. Committed stays false for a round that wrote nothing, and so had no transaction.
+	Progress  func() Progress
+	Committed bool
+
 	router  *router.Router
 	view    *view
 	workers []*worker // they hold the decisions' bytes
@@ -23,6 +28,7 @@ type Batch struct {
 	Events    []Event
 	CheckKeys bool // an event whose raw key is not its partition key must wait
 	Retry     bool // it has waited before, so the round does not linger for its look-ups
+	Identify  bool // the events are only read, for their Identity; the batch is never sent
 
 	// Wait is set if some events are still Pending after Send. Its Why is empty while there is nothing to report.
 	Wait *waits.Wait
@@ -32,20 +38,37 @@ type Batch struct {
 // Input is what a driver says of an event.
 type Input struct {
 	Origin    deadletter.Origin
+	Format    deadletter.Format
 	RawKey    []byte
 	Value     []byte
+	Replay    *Replay       // set for a letter or a repair
 	Skip      debezium.Skip // set if the driver knows that it is no event
 	FetchedAt time.Time     // when the driver first had it
+}
+
+// A Replay marks an event that is sent out of its turn.
+type Replay struct {
+	Attempts int    // of its letter; 0 for a repair, which has none
+	Payload  []byte // replaces the event's own, if not nil
+}
+
+// An Identity is what tells a repeat from a fresh event.
+type Identity struct {
+	Fingerprint debezium.Fingerprint
+	Sequence    debezium.Sequence
+	Snapshot    bool
 }
 
 // An Event is one input on its way through a round.
 type Event struct {
 	Input
 	Decision router.Decision
-	Outcome  Outcome
+	Identity Identity
+	Outcome  Outcome // between Decide and Send, a driver may set Duplicate
 
 	committedMs int64
 	doubt       doubt
+	blocker     error // why it is held, if it is
 }
 
 // An Outcome is what became of an event. It is the outcome label of events_total.
@@ -58,6 +81,7 @@ const (
 	DeadLettered Outcome = "dead_lettered"
 	Duplicate    Outcome = "duplicate"
 	Skipped      Outcome = "skipped"
+	Blocked      Outcome = "blocked" // a letter that stays as it is, behind an earlier one
 )
 
 // doubt is why a decision cannot be carried out yet.
@@ -69,6 +93,9 @@ const (
 	awaited        // its basis is absent, and patience has not run out
 	misKeyed       // its raw key is not its partition key
 )
+
+// Ready gives the events that Send will try, which is all of them unless one must wait.
+func (b *Batch) Ready() []Event { return b.Events[:b.cut] }
 
 // stop keeps the events from index on out of this round.
 func (b *Batch) stop(index int, wait waits.Wait) {

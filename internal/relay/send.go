@@ -2,9 +2,9 @@ package relay
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"github.com/outboxrouter/outbox-router/event"
@@ -14,13 +14,20 @@ import (
 )
 
 // Send carries out a round's decisions and sets each event's Outcome. Events that are left Pending
-// have their batch's Wait set. It fails only when the context ends, and then no outcome may be trusted.
+// have their batch's Wait set.
+//
+// It fails when the context ends or a transaction fails. Neither the outcomes nor the ledger may be
+// trusted then: the driver must start again from what Kafka holds.
 func (r *Relay) Send(ctx context.Context, round *Round) error {
 	s := sending{Relay: r, round: round}
-	if err := s.deliver(ctx, round.slots()); err != nil {
-		return err
+	var err error
+	if r.producer.transactional() {
+		err = s.transact(ctx)
+	} else if err = s.deliver(ctx, round.slots()); err == nil && len(s.closed) > 0 {
+		err = r.producer.waits.Until(ctx, "dead letters", s.writeTombstones)
 	}
-	if err := s.closeLetters(ctx); err != nil {
+	if err != nil {
+		r.producer.abort(ctx)
 		return err
 	}
 	r.account(round)
@@ -30,99 +37,118 @@ func (r *Relay) Send(ctx context.Context, round *Round) error {
 // sending is the state of one Send.
 type sending struct {
 	*Relay
-	round  *Round
-	closed []closure // letters whose events have now been delivered
-}
-
-type closure struct {
-	origin    deadletter.Origin
-	partition int32
+	round   *Round
+	closed  []deadletter.Entry // letters whose events have now been delivered
+	journal []attempt          // all that a transaction has done, for rollBack
+	trial   bool               // each wave's transaction is aborted
 }
 
 // An attempt is one record of a wave.
 type attempt struct {
 	slot
-	hadLetter bool  // the event had an open letter before
-	partition int32 // where its letter is, or is to go
-	err       error
+	asLetter bool
+	before   *deadletter.Entry // the event's open letter, if it had one
+}
+
+// A refusal is an attempt that the broker refused.
+type refusal struct {
+	attempt
+	err error
 }
 
 // wave sends one record for each event that needs one, and returns those that the broker refused.
-func (s *sending) wave(ctx context.Context, slots []slot) ([]attempt, error) {
+func (s *sending) wave(ctx context.Context, slots []slot) ([]refusal, error) {
 	attempts := make([]attempt, 0, len(slots))
 	for _, at := range slots {
-		switch e := at.event(); {
-		case at.index >= at.batch.cut || e.Outcome != Pending:
-		case e.Skip != "":
-			e.Outcome = Skipped
-		default:
-			if next, ok := s.buffer(at); ok {
+		if at.index < at.batch.cut && at.event().Outcome == Pending {
+			if next, buffered := s.buffer(at); buffered {
 				attempts = append(attempts, next)
 			}
 		}
 	}
-	refusals, err := s.producer.flush(ctx, s.round.view.Topics)
+	errs, err := s.producer.flush(ctx, s.facts.view().Topics)
 	if err != nil {
 		return nil, err
 	}
-	var refused []attempt
-	for i := range attempts {
-		a := &attempts[i]
-		if len(refusals) > 0 && refusals[i] != nil {
-			a.err = refusals[i]
+	if s.trial {
+		s.producer.abort(ctx)
+	}
+	var refused []refusal
+	for i, a := range attempts {
+		if len(errs) > 0 && errs[i] != nil {
 			s.undo(a)
-			refused = append(refused, *a)
-			continue
+			refused = append(refused, refusal{a, errs[i]})
+		} else {
+			s.acknowledge(a)
 		}
-		s.acknowledge(a)
 	}
 	return refused, nil
 }
 
-// buffer adds an event or its letter to the wave. The ledger changes at once, because the next
-// event of the same key must see it.
+// buffer adds an event or its letter to the wave, if it needs either. The ledger changes at once,
+// because the next event of the same key must see it.
 func (s *sending) buffer(at slot) (attempt, bool) {
-	e := at.event()
+	e, a := at.event(), attempt{slot: at}
 	d := &e.Decision
-	a := attempt{slot: at}
-	a.partition, a.hadLetter = s.ledger.Find(e.Origin)
-
-	if blocker, held := s.ledger.Blocker(d.Topic, d.Key, e.Origin); held && s.round.router.KeepsOrder(d.Topic) {
-		d.Refuse(event.Held, heldError{blocker})
-		d.Holds = true
+	if entry, open := s.ledger.Find(e.Origin); open {
+		a.before = new(entry)
 	}
-	if d.Action == router.Publish {
-		if a.hadLetter {
+	e.blocker = nil
+	if blocker, held := s.ledger.Blocker(d.Topic, d.Key, e.Origin); held && s.round.router.KeepsOrder(d.Topic) {
+		e.blocker = heldError{blocker}
+	}
+	switch replayed := e.Replay != nil && e.Replay.Attempts > 0; {
+	case replayed && (a.before == nil || e.blocker != nil):
+		s.finish(a, Blocked)
+		return a, false
+	case e.Skip != "":
+		s.ledger.Close(e.Origin)
+		s.finish(a, Skipped)
+		return a, false
+	case d.Action == router.Publish && e.blocker == nil:
+		if a.before != nil {
 			s.ledger.Close(e.Origin)
 		}
 		s.producer.add(d.Topic, 0, d.Key, d.Value, d.Headers)
 		return a, true
 	}
+	a.asLetter = true
+	return a, s.bufferLetter(a)
+}
 
+func (s *sending) bufferLetter(a attempt) bool {
 	topic := s.round.view.Topics[s.deadLetterTopic]
 	if topic == nil || topic.Absence != "" {
-		at.batch.stop(at.index, s.deadLetterTopicWait(topic))
-		return a, false
+		a.batch.stop(a.index, s.deadLetterTopicWait(topic))
+		return false
 	}
-	if !a.hadLetter {
-		// One key's letters share a partition, so that a reader meets them in order.
-		a.partition = int32(crc32.ChecksumIEEE(d.Key) % uint32(topic.Partitions))
+	letter := s.letter(a.event())
+	// One key's letters share a partition, so that a reader meets them in order.
+	place := deadletter.Place{Partition: int32(crc32.ChecksumIEEE(letter.Key) % uint32(topic.Partitions)), Offset: deadletter.Unread}
+	if a.before != nil {
+		place.Partition = a.before.Place.Partition
 	}
-	letter := s.letter(e)
-	s.ledger.Open(&letter, a.partition)
-	s.producer.add(s.deadLetterTopic, a.partition, e.Origin.Key(s.pipeline), letter.Value, letter.Headers())
-	return a, true
+	s.ledger.Open(s.ledger.Entry(&letter, place))
+	s.producer.add(s.deadLetterTopic, place.Partition, letter.Origin.Key(s.pipeline), letter.Value, letter.Headers())
+	return true
 }
 
 func (s *sending) letter(e *Event) deadletter.Letter {
-	d := &e.Decision
+	d := e.Decision
+	if e.blocker != nil {
+		d.Refuse(event.Held, e.blocker)
+		d.Holds = true
+	}
 	letter := deadletter.Letter{
-		Pipeline: s.pipeline, Origin: e.Origin, Format: deadletter.RawRecord, Value: e.Value,
-		Reason: d.Reason, TargetTopic: d.Topic, Key: d.Key, Holds: d.Holds,
+		Pipeline: s.pipeline, Origin: e.Origin, Format: e.Format, Value: e.Value,
+		Reason: d.Reason, Error: d.Err.Error(), TargetTopic: d.Topic, Key: d.Key, Holds: d.Holds,
 		Attempts: 1, FailedAt: time.Now(), EventHeaders: d.Headers,
 	}
-	if d.Err != nil {
-		letter.Error = d.Err.Error()
+	if e.Replay != nil {
+		letter.Attempts += e.Replay.Attempts
+		letter.EventHeaders = slices.DeleteFunc(slices.Clone(d.Headers), func(h event.Header) bool {
+			return h.Key == event.HeaderReplayCount || h.Key == event.HeaderReplayEdited
+		})
 	}
 	return letter
 }
@@ -130,57 +156,72 @@ func (s *sending) letter(e *Event) deadletter.Letter {
 type heldError struct{ blocker deadletter.Origin }
 
 func (e heldError) Error() string {
-	return fmt.Sprintf("an earlier event of this topic and key is an open dead letter: %s partition %d offset %d",
+	return fmt.Sprintf("an earlier event of this topic and key is an open dead letter (%s partition %d offset %d); it follows when that is replayed or discarded",
 		e.blocker.Topic, e.blocker.Partition, e.blocker.Offset)
 }
 
 func (s *sending) deadLetterTopicWait(topic *router.Topic) waits.Wait {
-	basis := router.Basis{Kind: router.KindTopic, Name: s.deadLetterTopic, Configured: true}
-	s.facts.refresh(basis, awaitedMaxAge)
+	s.facts.refresh(s.deadLetterBasis(), awaitedMaxAge)
 	if topic == nil {
 		return waits.Wait{}
 	}
-	return waits.Wait{Unready: true, Why: "a dead letter cannot be written: " + router.AbsenceError(basis, topic.Absence).Error()}
+	return waits.Wait{Unready: true, Why: "a dead letter cannot be written: " + router.AbsenceError(s.deadLetterBasis(), topic.Absence).Error()}
 }
 
-func (s *sending) acknowledge(a *attempt) {
-	e := a.event()
-	if e.Decision.Action != router.Publish {
-		e.Outcome = DeadLettered
+func (r *Relay) deadLetterBasis() router.Basis {
+	return router.Basis{Kind: router.KindTopic, Name: r.deadLetterTopic, Configured: true}
+}
+
+func (s *sending) acknowledge(a attempt) {
+	if a.asLetter {
+		s.finish(a, DeadLettered)
 		return
 	}
-	e.Outcome = Routed
-	delete(s.refusedSince, e.Decision.Topic)
-	if a.hadLetter {
-		s.closed = append(s.closed, closure{e.Origin, a.partition})
+	delete(s.refusedSince, a.event().Decision.Topic)
+	s.finish(a, Routed)
+}
+
+func (s *sending) finish(a attempt, outcome Outcome) {
+	a.event().Outcome = outcome
+	if a.before != nil && (outcome == Routed || outcome == Skipped) {
+		s.closed = append(s.closed, *a.before)
+	}
+	if s.producer.transactional() {
+		s.journal = append(s.journal, a)
 	}
 }
 
 // undo takes back what buffer did to the ledger.
-func (s *sending) undo(a *attempt) {
-	switch e := a.event(); {
-	case a.hadLetter:
-		letter := s.letter(e)
-		s.ledger.Open(&letter, a.partition)
-	case e.Decision.Action != router.Publish:
-		s.ledger.Close(e.Origin)
+func (s *sending) undo(a attempt) {
+	if a.before != nil {
+		s.ledger.Open(*a.before)
+	} else {
+		s.ledger.Close(a.event().Origin)
 	}
 }
 
-// closeLetters writes the tombstones of letters whose events were acknowledged, and only then.
-func (s *sending) closeLetters(ctx context.Context) error {
-	if len(s.closed) == 0 {
-		return nil
+// rollBack takes back all that an aborted transaction did.
+func (s *sending) rollBack() {
+	for _, a := range slices.Backward(s.journal) {
+		s.undo(a)
+		a.event().Outcome = Pending
 	}
-	return s.producer.waits.Until(ctx, "dead letters", func(ctx context.Context) error {
-		for _, c := range s.closed {
-			s.producer.add(s.deadLetterTopic, c.partition, c.origin.Key(s.pipeline), nil, nil)
-		}
-		refusals, err := s.producer.flush(ctx, s.round.view.Topics)
-		for _, refusal := range refusals {
-			s.producer.disconnect()
-			return errors.New(s.unwritable(refusal).Why)
-		}
-		return err
-	})
+	s.journal, s.closed = s.journal[:0], s.closed[:0]
+}
+
+// writeTombstones closes the letters whose events were acknowledged, and only those.
+func (s *sending) writeTombstones(ctx context.Context) error {
+	for _, entry := range s.closed {
+		s.producer.add(s.deadLetterTopic, entry.Place.Partition, entry.Origin.Key(s.pipeline), nil, nil)
+	}
+	return s.flushLetters(ctx)
+}
+
+func (r *Relay) flushLetters(ctx context.Context) error {
+	refusals, err := r.producer.flush(ctx, r.facts.view().Topics)
+	for _, refusal := range refusals {
+		r.producer.abort(ctx)
+		return r.unwritable(refusal)
+	}
+	return err
 }

@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -17,6 +18,9 @@ import (
 )
 
 const (
+	// It bounds each call, not a whole read, which may take long.
+	callTimeout = 10 * time.Second
+
 	fetchBytes    = 1 << 20
 	fetchWaitMs   = 250
 	readCommitted = 1
@@ -33,6 +37,8 @@ type Range struct {
 
 // Ranges gives all that each partition of a topic holds now, in partition order.
 func Ranges(ctx context.Context, client *kgo.Client, topic string) ([]Range, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	described, err := Describe(ctx, client, topic)
 	if err != nil {
 		return nil, err
@@ -79,6 +85,8 @@ func (r *Range) Done() bool { return r.From >= r.To }
 // Next returns the next committed records of the range, possibly none, and moves From past them.
 // While a transaction within the range is open, it waits a moment and returns none.
 func (r *Range) Next(ctx context.Context, client *kgo.Client) ([]*kgo.Record, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	partition := kmsg.NewFetchRequestTopicPartition()
 	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = r.Partition, r.From, fetchBytes
 	request := kmsg.NewPtrFetchRequest()

@@ -3,22 +3,19 @@ package schemas
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/twmb/franz-go/pkg/sr"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/outboxrouter/outbox-router/internal/textfile"
 	"github.com/outboxrouter/outbox-router/schema"
 	"github.com/outboxrouter/outbox-router/schema/registry"
 )
 
-const maxFileBytes = 4 << 20
+const maxFileMiB = 4
 
 // TypeOf tells a schema file's type from its name.
 func TypeOf(path string) (sr.SchemaType, error) {
@@ -37,17 +34,9 @@ func ReadFile(path string) (sr.Schema, error) {
 	if err != nil {
 		return sr.Schema{}, err
 	}
-	file, err := os.Open(path)
+	data, err := textfile.Read(path, maxFileMiB)
 	if err != nil {
 		return sr.Schema{}, err
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
-	if err != nil {
-		return sr.Schema{}, err
-	}
-	if len(data) > maxFileBytes {
-		return sr.Schema{}, fmt.Errorf("%s is larger than 4 MiB", path)
 	}
 	var text jsontext.Value
 	if err = json.Unmarshal(data, &text); err == nil {

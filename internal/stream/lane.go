@@ -17,6 +17,9 @@ const retryEvery = 100 * time.Millisecond
 // A lane is one raw partition that this instance owns.
 type lane struct {
 	partition
+	topicID      [16]byte
+	next         int64    // the offset that the next fetch should start at
+	history      *history // nil before the first fetch
 	parked       *parked
 	unreadableAt time.Time // of the last fetch error, while it is on the board
 
@@ -39,9 +42,9 @@ type parked struct {
 	inFlight bool
 }
 
-func (l *lane) events(events []relay.Event, topicID [16]byte, records []*kgo.Record, now time.Time) []relay.Event {
+func (l *lane) events(events []relay.Event, records []*kgo.Record, now time.Time) []relay.Event {
 	events = slices.Grow(events, len(records))
-	source := deadletter.Source{Topic: l.topic, TopicID: topicID, Partition: l.id}
+	source := deadletter.Source{Topic: l.topic, TopicID: l.topicID, Partition: l.id}
 	for _, record := range records {
 		if record.Attrs.IsControl() {
 			continue
@@ -50,7 +53,7 @@ func (l *lane) events(events []relay.Event, topicID [16]byte, records []*kgo.Rec
 		input := &events[len(events)-1].Input
 		*input = relay.Input{
 			Origin: deadletter.Origin{Source: source, Offset: record.Offset, TimeMs: record.Timestamp.UnixMilli()},
-			RawKey: record.Key, Value: record.Value, FetchedAt: now,
+			Format: deadletter.RawRecord, RawKey: record.Key, Value: record.Value, FetchedAt: now,
 		}
 		if record.Offset < l.firstFetch.end {
 			input.FetchedAt = l.firstFetch.at
@@ -62,23 +65,37 @@ func (l *lane) events(events []relay.Event, topicID [16]byte, records []*kgo.Rec
 	return events
 }
 
-// settle commits a leg as far as it has gone without a gap, and pauses or resumes its lane.
-func (s *Stream) settle(g leg) {
+// retries gives a leg for each parked lane that is due to try again.
+func (s *Stream) retries() []leg {
+	var legs []leg
+	for _, l := range s.lanes {
+		if p := l.parked; p != nil && !p.inFlight && time.Since(p.since) >= retryEvery {
+			p.inFlight = true
+			batch := &relay.Batch{Events: s.spareEvents(), CheckKeys: s.checksKeys(l), Retry: true}
+			for _, input := range p.inputs {
+				batch.Events = append(batch.Events, relay.Event{Input: input})
+			}
+			legs = append(legs, leg{lane: l, batch: batch, end: p.resume})
+		}
+	}
+	return legs
+}
+
+// parkOrResume pauses a leg's lane if an event of it must wait, and resumes it once none does.
+func (s *Stream) parkOrResume(g leg) {
 	l := g.lane
-	only := map[string][]int32{l.topic: {l.id}}
+	only := func() map[string][]int32 { return map[string][]int32{l.topic: {l.id}} }
 	waiting, resume := remainder(g.batch.Events)
 	if len(waiting) == 0 {
-		s.offsets.settle(l.partition, g.end)
 		if l.parked != nil {
 			l.parked = nil
 			s.paused.Add(-1)
 			s.Waits.Clear(l.String())
-			s.client.ResumeFetchPartitions(only)
+			s.client.ResumeFetchPartitions(only())
 		}
 		return
 	}
 
-	s.offsets.settle(l.partition, kgo.EpochOffset{Epoch: g.end.Epoch, Offset: waiting[0].Origin.Offset})
 	if wait := g.batch.Wait; wait.Why != "" {
 		s.Waits.Set(l.String(), *wait)
 	}
@@ -90,11 +107,11 @@ func (s *Stream) settle(g leg) {
 		waiting[i].RawKey, waiting[i].Value = bytes.Clone(waiting[i].RawKey), bytes.Clone(waiting[i].Value)
 	}
 	l.parked = &parked{inputs: waiting, resume: kgo.EpochOffset{Epoch: g.end.Epoch, Offset: resume}, since: time.Now()}
-	if resume > l.firstFetch.end {
+	if l.next = resume; resume > l.firstFetch.end {
 		l.firstFetch = fetchMark{g.end.Offset, g.batch.Events[len(g.batch.Events)-1].FetchedAt}
 	}
 	s.paused.Add(1)
-	s.client.PauseFetchPartitions(only)
+	s.client.PauseFetchPartitions(only())
 	s.client.SetOffsets(map[string]map[int32]kgo.EpochOffset{l.topic: {l.id: {Epoch: -1, Offset: resume}}})
 }
 

@@ -21,7 +21,7 @@ const (
 	commitWaiter  = "commit"
 )
 
-// offsets commits how far each owned partition is settled, off the routing path.
+// offsets knows how far each owned partition is settled, and commits what no transaction has.
 type offsets struct {
 	waits *waits.Board
 
@@ -31,18 +31,16 @@ type offsets struct {
 	owned map[partition]*progress
 }
 
-type progress struct {
-	settled, committed kgo.EpochOffset
-}
+type progress struct{ settled, committed position }
 
 func newOffsets(board *waits.Board) *offsets {
 	return &offsets{waits: board, owned: map[partition]*progress{}}
 }
 
-func (o *offsets) own(p partition) {
+func (o *offsets) own(p partition, committed position) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.owned[p] = &progress{}
+	o.owned[p] = &progress{committed, committed}
 }
 
 func (o *offsets) disown(p partition) {
@@ -53,17 +51,29 @@ func (o *offsets) disown(p partition) {
 	delete(o.owned, p)
 }
 
-func (o *offsets) owns(p partition) bool {
+func (o *offsets) disownAll() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.owned[p] != nil
+	clear(o.owned)
+}
+
+// position gives how far a partition is settled. It reports false until its committed offset has been read.
+func (o *offsets) position(p partition) (position, bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if at := o.owned[p]; at != nil {
+		return at.settled, true
+	}
+	return position{}, false
 }
 
 // settle records that every event before the position is on its topic or the dead-letter topic.
-func (o *offsets) settle(p partition, position kgo.EpochOffset) {
+func (o *offsets) settle(p partition, at position, committed bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.owned[p].settled = position
+	if o.owned[p].settled = at; committed {
+		o.owned[p].committed = at
+	}
 }
 
 // commit is flush for callers that come back: it only reports a failure.
@@ -74,16 +84,55 @@ func (o *offsets) commit(ctx context.Context, client *kgo.Client) {
 	}
 }
 
-func (o *offsets) flush(ctx context.Context, client *kgo.Client) (err error) {
+func (o *offsets) flush(ctx context.Context, client *kgo.Client) error {
 	o.committing.Lock()
 	defer o.committing.Unlock()
 	due := o.due()
 	if len(due) == 0 {
 		return nil
 	}
+	if err := commitPositions(ctx, client, due); err != nil {
+		return fmt.Errorf("offsets cannot be committed: %w", err)
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for p, at := range due {
+		o.owned[p].committed = at
+	}
+	return nil
+}
+
+func (o *offsets) due() map[partition]position {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	due := map[partition]position{}
+	for p, at := range o.owned {
+		if at.settled != at.committed {
+			due[p] = at.settled
+		}
+	}
+	return due
+}
+
+func commitPositions(ctx context.Context, client *kgo.Client, positions map[partition]position) (err error) {
+	byTopic := map[string]map[int32]kgo.EpochOffset{}
+	for p, at := range positions {
+		if byTopic[p.topic] == nil {
+			byTopic[p.topic] = map[int32]kgo.EpochOffset{}
+		}
+		byTopic[p.topic][p.id] = at.EpochOffset
+	}
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	client.CommitOffsetsSync(ctx, due, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, failure error) {
+	ctx = kgo.PreCommitFnContext(ctx, func(request *kmsg.OffsetCommitRequest) error {
+		for _, topic := range request.Topics {
+			for i := range topic.Partitions {
+				topic.Partitions[i].Metadata = new(positions[partition{topic.Topic, topic.Partitions[i].Partition}].metadata())
+			}
+		}
+		return nil
+	})
+	client.CommitOffsetsSync(ctx, byTopic, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, failure error) {
 		if err = failure; err != nil {
 			return
 		}
@@ -93,30 +142,5 @@ func (o *offsets) flush(ctx context.Context, client *kgo.Client) (err error) {
 			}
 		}
 	})
-	if err != nil {
-		return fmt.Errorf("offsets cannot be committed: %w", err)
-	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for topic, positions := range due {
-		for id, position := range positions {
-			o.owned[partition{topic, id}].committed = position
-		}
-	}
-	return nil
-}
-
-func (o *offsets) due() map[string]map[int32]kgo.EpochOffset {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	due := map[string]map[int32]kgo.EpochOffset{}
-	for p, at := range o.owned {
-		if at.settled != at.committed {
-			if due[p.topic] == nil {
-				due[p.topic] = map[int32]kgo.EpochOffset{}
-			}
-			due[p.topic][p.id] = at.settled
-		}
-	}
-	return due
+	return err
 }

@@ -2,14 +2,14 @@ package stream
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -23,33 +23,25 @@ const (
 	watchWaiter  = "raw topics"
 )
 
-// A watch looks at the raw topics from outside the consumer: whether Kafka answers, how many
-// partitions there are, and how far behind this instance is.
+// A watch looks at the raw topics from outside the consumer: whether Kafka answers, whether they
+// are still the same topics, and how far behind this instance is.
 type watch struct {
 	Options
 	offsets *offsets
-	lag     *prometheus.GaugeVec
-	changed *prometheus.GaugeVec
+	metrics *metrics
 
-	mu     sync.Mutex
-	counts map[string]int
+	recreated atomic.Bool // the consumer must start afresh
+
+	stored   map[string]incarnation
+	storedAt time.Time
+
+	mu        sync.Mutex
+	topics    map[string]incarnation // nil before the first check
+	expiredAt map[partition]int64
 }
 
-func newWatch(options Options, offsets *offsets) *watch {
-	with := promauto.With(options.Metrics)
-	w := &watch{
-		Options: options, offsets: offsets, counts: map[string]int{},
-		lag: with.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "source_lag_records", Help: "Raw records past the committed offset, for each partition that this instance owns.",
-		}, []string{"topic", "partition"}),
-		changed: with.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "source_partitions_changed", Help: "1 once a raw topic's partition count has changed, which moves keys and can reorder their events.",
-		}, []string{"topic"}),
-	}
-	for _, topic := range options.Topics {
-		w.changed.WithLabelValues(topic)
-	}
-	return w
+func newWatch(options Options, offsets *offsets, metrics *metrics) *watch {
+	return &watch{Options: options, offsets: offsets, metrics: metrics, expiredAt: map[partition]int64{}}
 }
 
 func (w *watch) run(ctx context.Context) {
@@ -63,49 +55,65 @@ func (w *watch) run(ctx context.Context) {
 func (w *watch) check(ctx context.Context) (err error) {
 	defer func() {
 		if err != nil {
-			w.lag.Reset() // unknown is not zero
+			w.metrics.lag.Reset() // unknown is not zero
 		}
 	}()
 	ctx, cancel := context.WithTimeout(ctx, watchTimeout)
 	defer cancel()
 	var ranges []scan.Range
+	topics := map[string]incarnation{}
 	for _, topic := range w.Topics {
 		found, err := scan.Ranges(ctx, w.Admin, topic)
-		if err != nil {
+		if err != nil || len(found) == 0 {
 			return fmt.Errorf("raw topic %s cannot be read; check that the brokers are up and that it exists: %w", topic, err)
 		}
-		w.count(topic, len(found))
+		topics[topic] = incarnation{hex.EncodeToString(found[0].TopicID[:]), len(found)}
 		ranges = append(ranges, found...)
+	}
+	if err := w.update(ctx, topics); err != nil {
+		return err
 	}
 	committed, err := kadm.NewClient(w.Admin).FetchOffsets(ctx, w.Group)
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return fmt.Errorf("the offsets of consumer group %s cannot be read: %w", w.Group, err)
 	}
 	for _, held := range ranges {
-		id := strconv.Itoa(int(held.Partition))
-		if !w.offsets.owns(partition{held.Topic, held.Partition}) {
-			w.lag.DeleteLabelValues(held.Topic, id)
+		p, id := partition{held.Topic, held.Partition}, strconv.Itoa(int(held.Partition))
+		settled, owned := w.offsets.position(p)
+		if !owned {
+			w.metrics.lag.DeleteLabelValues(held.Topic, id)
 			continue
 		}
+		if held.Done() { // otherwise the fetch finds the gap
+			w.expired(p, settled.Offset, held.From)
+		}
 		at, _ := committed.Lookup(held.Topic, held.Partition)
-		w.lag.WithLabelValues(held.Topic, id).Set(float64(max(held.To-max(at.At, held.From), 0)))
+		w.metrics.lag.WithLabelValues(held.Topic, id).Set(float64(max(held.To-max(at.At, held.From), 0)))
 	}
 	return nil
 }
 
-func (w *watch) count(topic string, now int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if before := w.counts[topic]; before != 0 && before != now {
-		w.changed.WithLabelValues(topic).Set(1)
-		w.Log.Error("the raw topic's partition count has changed, so keys have moved: events written around now may be out of order",
-			"topic", topic, "before", before, "now", now)
+func (w *watch) update(ctx context.Context, topics map[string]incarnation) (err error) {
+	before, first := w.topics, w.topics == nil // only this goroutine writes it
+	if first {
+		if before, err = w.load(ctx); err != nil {
+			return err
+		}
 	}
-	w.counts[topic] = now
+	w.mu.Lock()
+	w.topics = topics
+	w.mu.Unlock()
+	for topic, now := range topics {
+		if w.compare(topic, before[topic], now) && !first {
+			w.recreated.Store(true)
+		}
+	}
+	w.store(ctx, topics)
+	return nil
 }
 
-func (w *watch) partitions(topic string) int {
+func (w *watch) incarnation(topic string) incarnation {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.counts[topic]
+	return w.topics[topic]
 }

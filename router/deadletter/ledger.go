@@ -1,149 +1,176 @@
 package deadletter
 
 import (
+	"cmp"
+	"hash/maphash"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/outboxrouter/outbox-router/event"
 )
+
+// A Place is where a letter's latest record is in the dead-letter topic.
+type Place struct {
+	Partition int32
+	Offset    int64 // Unread until the record has been read back
+}
+
+// Unread is the offset of a letter that this process has written and not yet read.
+const Unread = -1
+
+func (p Place) compare(other Place) int {
+	return cmp.Or(cmp.Compare(p.Partition, other.Partition), cmp.Compare(p.Offset, other.Offset))
+}
+
+// A Hold stands for one topic and key within one Ledger. Zero is none.
+type Hold uint64
+
+// An Entry is all that a ledger knows of an open letter.
+type Entry struct {
+	Origin Origin
+	Place  Place
+	Hold   Hold
+	Held   bool // it is a letter only because of an earlier one
+}
 
 // A Ledger knows which of one pipeline's letters are open, and which keys they hold. It keeps about
 // 100 bytes for each and none of their content. It is safe for concurrent use.
 type Ledger struct {
+	seed  maphash.Seed
 	count atomic.Int64 // lets the usual case, no open letter, pass without the lock
 
-	mu      sync.Mutex
-	sources map[Source]*Source // shared by all letters of a source
-	open    map[position]entry
-	queues  map[hold]*queue
-}
-
-// position is a compact Origin.
-type position struct {
-	source *Source
-	offset int64
-	timeMs int64
-}
-
-func (p position) origin() Origin { return Origin{*p.source, p.offset, p.timeMs} }
-
-func (p position) compare(other position) int { return p.origin().Compare(other.origin()) }
-
-type entry struct {
-	queue     *queue // nil if the letter holds nothing
-	partition int32  // of the dead-letter topic
-}
-
-type hold struct{ topic, key string }
-
-// A queue is the open letters of one topic and key, earliest first.
-type queue struct {
-	hold    hold
-	letters []position
+	mu        sync.Mutex
+	sources   []Source
+	sourceIDs map[Source]int32
+	nodes     nodes
+	index     map[uint64]link // by a hash of the origin
+	chains    map[Hold]chain
+	released  map[Hold]Version // chains that start with a held letter, and since when
+	version   Version
 }
 
 // NewLedger returns an empty ledger.
 func NewLedger() *Ledger {
-	return &Ledger{sources: map[Source]*Source{}, open: map[position]entry{}, queues: map[hold]*queue{}}
-}
-
-// Len is the number of open letters.
-func (l *Ledger) Len() int { return int(l.count.Load()) }
-
-// Open records a letter, kept in the given partition of the dead-letter topic, in place of any earlier state.
-func (l *Ledger) Open(letter *Letter, partition int32) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	source := l.sources[letter.Origin.Source]
-	if source == nil {
-		source = &Source{strings.Clone(letter.Origin.Topic), letter.Origin.TopicID, letter.Origin.Partition}
-		l.sources[*source] = source
-	}
-	at := position{source, letter.Origin.Offset, letter.Origin.TimeMs}
-	var q *queue
-	if letter.Holds {
-		q = l.queues[hold{letter.TargetTopic, string(letter.Key)}]
-	}
-	if old, known := l.open[at]; known && q != nil && old.queue == q {
-		l.open[at] = entry{q, partition}
-		return
-	}
-	l.remove(at)
-	if letter.Holds {
-		if q == nil {
-			q = &queue{hold: hold{letter.TargetTopic, string(letter.Key)}}
-			l.queues[q.hold] = q
-		}
-		q.insert(at)
-	}
-	l.open[at] = entry{q, partition}
-	l.count.Store(int64(len(l.open)))
-}
-
-// Close forgets a letter, if it is open.
-func (l *Ledger) Close(origin Origin) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.remove(position{l.sources[origin.Source], origin.Offset, origin.TimeMs})
-	l.count.Store(int64(len(l.open)))
+	l := &Ledger{seed: maphash.MakeSeed()}
+	l.Clear()
+	return l
 }
 
 // Clear forgets every letter.
 func (l *Ledger) Clear() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	clear(l.open)
-	clear(l.queues)
+	l.sources, l.sourceIDs, l.nodes = nil, map[Source]int32{}, nodes{}
+	l.index, l.chains, l.released = map[uint64]link{}, map[Hold]chain{}, map[Hold]Version{}
 	l.count.Store(0)
 }
 
-// Find gives the partition of the dead-letter topic that keeps an event's open letter, if it has one.
-func (l *Ledger) Find(origin Origin) (partition int32, open bool) {
+// Len is the number of open letters.
+func (l *Ledger) Len() int { return int(l.count.Load()) }
+
+// Entry describes an open letter whose record is at the given place.
+func (l *Ledger) Entry(letter *Letter, at Place) Entry {
+	entry := Entry{Origin: letter.Origin, Place: at, Held: letter.Reason == event.Held}
+	if letter.Holds {
+		entry.Hold = l.hold(letter.TargetTopic, letter.Key)
+	}
+	return entry
+}
+
+func (l *Ledger) hold(topic string, key []byte) Hold {
+	return Hold(max(maphash.Comparable(l.seed, [2]uint64{maphash.String(l.seed, topic), maphash.Bytes(l.seed, key)}), 1))
+}
+
+// Open records a letter, in place of any earlier state of it.
+func (l *Ledger) Open(entry Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	source, known := l.sourceIDs[entry.Origin.Source]
+	if !known {
+		kept := entry.Origin.Source
+		kept.Topic = strings.Clone(kept.Topic)
+		source = int32(len(l.sources))
+		l.sources, l.sourceIDs[kept] = append(l.sources, kept), source
+	}
+	id := l.identify(source, entry.Origin)
+	at := l.index[id]
+	if at == 0 {
+		at = l.nodes.add(node{source: source, offset: entry.Origin.Offset, timeMs: entry.Origin.TimeMs})
+		l.index[id] = at
+		l.count.Add(1)
+	}
+	n := l.nodes.at(at)
+	n.partition, n.placeOffset = int16(entry.Place.Partition), entry.Place.Offset
+	if n.hold != entry.Hold || n.held != entry.Held {
+		l.unchain(at)
+		n.hold, n.held = entry.Hold, entry.Held
+		l.enchain(at)
+	}
+}
+
+// Close forgets a letter, if it is open.
+func (l *Ledger) Close(origin Origin) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if id, at := l.find(origin); at != 0 {
+		l.unchain(at)
+		l.nodes.remove(at)
+		delete(l.index, id)
+		l.count.Add(-1)
+	}
+}
+
+// Find gives an event's open letter, if it has one.
+func (l *Ledger) Find(origin Origin) (Entry, bool) {
 	if l.Len() == 0 {
-		return 0, false
+		return Entry{}, false
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	found, open := l.open[position{l.sources[origin.Source], origin.Offset, origin.TimeMs}]
-	return found.partition, open
+	if _, at := l.find(origin); at != 0 {
+		return l.entry(at), true
+	}
+	return Entry{}, false
 }
 
-// Blocker gives the open letter that an event must wait behind, if any. An event that is read a
-// second time is not held by its own letter, or by those of later events.
-func (l *Ledger) Blocker(topic string, key []byte, origin Origin) (Origin, bool) {
-	if l.Len() == 0 {
-		return Origin{}, false
-	}
+// Places lists where the wanted letters are, in the topic's order.
+func (l *Ledger) Places(wanted func(Entry) bool) []Place {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	q := l.queues[hold{topic, string(key)}]
-	if q == nil {
-		return Origin{}, false
+	places := make([]Place, 0, len(l.index))
+	for _, at := range l.index {
+		if entry := l.entry(at); entry.Place.Offset != Unread && wanted(entry) {
+			places = append(places, entry.Place)
+		}
 	}
-	first := q.letters[0].origin()
-	return first, first.Source != origin.Source || first.Compare(origin) < 0
+	slices.SortFunc(places, Place.compare)
+	return places
 }
 
-func (l *Ledger) remove(at position) {
-	q := l.open[at].queue
-	delete(l.open, at)
-	if q == nil {
-		return
-	}
-	if i := slices.Index(q.letters, at); i == 0 {
-		q.letters = q.letters[1:]
-	} else {
-		q.letters = slices.Delete(q.letters, i, i+1)
-	}
-	if len(q.letters) == 0 {
-		delete(l.queues, q.hold)
-	}
+func (l *Ledger) identify(source int32, origin Origin) uint64 {
+	return maphash.Comparable(l.seed, [3]int64{int64(source), origin.Offset, origin.TimeMs})
 }
 
-func (q *queue) insert(at position) {
-	i := len(q.letters)
-	if i > 0 && q.letters[i-1].compare(at) > 0 {
-		i, _ = slices.BinarySearchFunc(q.letters, at, position.compare)
+func (l *Ledger) find(origin Origin) (id uint64, at link) {
+	source, known := l.sourceIDs[origin.Source]
+	if !known {
+		return 0, 0
 	}
-	q.letters = slices.Insert(q.letters, i, at)
+	id = l.identify(source, origin)
+	if at = l.index[id]; at == 0 || l.nodes.at(at).offset != origin.Offset {
+		return 0, 0
+	}
+	return id, at
+}
+
+func (l *Ledger) origin(at link) Origin {
+	n := l.nodes.at(at)
+	return Origin{l.sources[n.source], n.offset, n.timeMs}
+}
+
+func (l *Ledger) entry(at link) Entry {
+	n := l.nodes.at(at)
+	return Entry{l.origin(at), n.place(), n.hold, n.held}
 }

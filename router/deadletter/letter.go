@@ -34,6 +34,7 @@ type Format string
 // The formats.
 const (
 	RawRecord Format = "debezium/1"  // the raw record's value, byte for byte
+	TableRow  Format = "row/1"       // a row read from the table, as JSON
 	Discarded Format = "discarded/1" // no value: the mark that a discard leaves
 )
 
@@ -137,6 +138,21 @@ func Parse(key, value []byte, headers []event.Header) (Letter, bool) {
 		}
 	}
 	return letter, ok
+}
+
+// Discard gives the mark that replaces a discarded letter. It keeps what tells the event apart from
+// others, so that a repair does not bring it back, and nothing about a person.
+func (l *Letter) Discard(now time.Time) Letter {
+	mark := Letter{
+		Pipeline: l.Pipeline, Origin: l.Origin, Format: Discarded, Value: []byte{},
+		Reason: l.Reason, TargetTopic: l.TargetTopic, Attempts: l.Attempts, FailedAt: now,
+	}
+	for _, header := range l.EventHeaders {
+		if header.Key == event.HeaderID || header.Key == event.HeaderType || header.Key == event.HeaderTime {
+			mark.EventHeaders = append(mark.EventHeaders, header)
+		}
+	}
+	return mark
 }
 
 // Open reports whether the record leaves its letter open.

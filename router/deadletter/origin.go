@@ -14,17 +14,23 @@ type Source struct {
 	Partition int32
 }
 
+// For a row that was read from the table, a Source's Topic is the table and its Partition is one of these.
+const (
+	RowsBySeq  = -1 // Offset is the row's seq
+	RowsByTime = -2 // Offset is a hash of the row's id, and TimeMs gives the order
+)
+
 // An Origin identifies a raw record, and so its letter. The topic id and the time keep it unique
 // when a topic is recreated or a log is truncated.
 type Origin struct {
 	Source
 	Offset int64
-	TimeMs int64 // the raw record's timestamp
+	TimeMs int64 // the raw record's timestamp, or the row's created_at
 }
 
 // Compare orders two events of one key as they were committed.
 func (o Origin) Compare(other Origin) int {
-	if o.Source == other.Source {
+	if o.Source == other.Source && o.Partition != RowsByTime {
 		return cmp.Or(cmp.Compare(o.Offset, other.Offset), cmp.Compare(o.TimeMs, other.TimeMs))
 	}
 	return cmp.Or(cmp.Compare(o.TimeMs, other.TimeMs), cmp.Compare(o.Partition, other.Partition), cmp.Compare(o.Offset, other.Offset))

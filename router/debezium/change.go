@@ -8,6 +8,7 @@ type Change struct {
 	Skip        Skip // why it is no event; empty if it is one
 	Row         router.Row
 	Snapshot    bool
+	Sequence    Sequence
 	CommittedMs int64 // when the database committed it, in Unix milliseconds; 0 if unknown
 }
 

@@ -46,6 +46,14 @@ func (d *Decoder) Decode(value []byte, change *Change) error {
 	return classify(&found, change)
 }
 
+// DecodeRow reads a row that was taken from the table, written as a change event's after member would be.
+func (d *Decoder) DecodeRow(value []byte, change *Change) error {
+	*change = Change{}
+	d.in.start(value)
+	d.row(change, new(envelope))
+	return d.in.finish()
+}
+
 func (d *Decoder) envelope(change *Change, outermost bool) envelope {
 	var found, wrapped envelope
 	var hasSchema, wraps, wrapsNull bool
@@ -135,8 +143,11 @@ func (d *Decoder) source(change *Change) {
 		return
 	}
 	for name, ok := d.in.member(); ok; name, ok = d.in.member() {
-		if value := d.in.value(); string(name) == "ts_ms" {
+		switch value := d.in.value(); string(name) {
+		case "ts_ms":
 			change.CommittedMs, _ = strconv.ParseInt(string(value), 10, 64) // only a metric needs it
+		case "sequence":
+			change.Sequence = parseSequence(value)
 		}
 	}
 }

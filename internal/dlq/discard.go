@@ -1,0 +1,49 @@
+package dlq
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/outboxrouter/outbox-router/router/deadletter"
+)
+
+// Discard closes the matching letters for good, without sending them. Confirm is shown what would
+// go, and nothing is discarded if it fails. Letters that arrive meanwhile are left alone.
+func (o *Office) Discard(ctx context.Context, filter Filter, confirm func([]*Group) error) (discarded int, err error) {
+	var groups Groups
+	var places []deadletter.Place
+	err = o.Each(ctx, filter, func(item Item) error {
+		entry, _ := o.Ledger.Find(item.Origin)
+		places = append(places, entry.Place)
+		groups.Add(item)
+		return nil
+	})
+	if err != nil || len(places) == 0 {
+		return 0, err
+	}
+	if err := confirm(groups.Sorted()); err != nil {
+		return 0, err
+	}
+	if o.DryRun {
+		return len(places), nil
+	}
+
+	ctx, held, err := o.acquire(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer held.release()
+	if err := o.Letters.CatchUp(ctx); err != nil {
+		return 0, err
+	}
+	open := o.Ledger.Len()
+	err = o.inBatches(ctx, places, Filter{}, func(letters []deadletter.Letter) error {
+		if err := o.Relay.Discard(ctx, letters, held.progress); err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		discarded = open - o.Ledger.Len()
+		o.Progress(len(letters))
+		return nil
+	})
+	return discarded, err
+}

@@ -1,0 +1,60 @@
+package stream
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/outboxrouter/outbox-router/internal/relay"
+	"github.com/outboxrouter/outbox-router/router/deadletter"
+)
+
+const releaseEvery = 250 * time.Millisecond
+
+// releaseHeld sends on the held letters whose blocker has been replayed or discarded. It does so
+// between two rounds of the raw topic, so that a busy key's last letter goes before its next event.
+func (s *Stream) releaseHeld(stop, work context.Context) error {
+	if time.Now().Before(s.releaseAt) {
+		return nil
+	}
+	s.releaseAt = time.Now().Add(releaseEvery)
+	if !s.Held.Waiting(s.owns) {
+		return nil
+	}
+	if err := s.land(); err != nil {
+		return err
+	}
+	inputs, more, err := s.Held.Next(stop, s.owns)
+	if stop.Err() == nil {
+		s.Waits.Report("held letters", err)
+	}
+	if len(inputs) == 0 {
+		return nil
+	}
+	batch := &relay.Batch{Events: make([]relay.Event, len(inputs))}
+	for i := range inputs {
+		batch.Events[i].Input = inputs[i]
+	}
+	// The offset stays where it is. Committing it is what fences an instance that has been replaced.
+	owner := s.ownerOf(inputs[0].Origin.Source)
+	at, _ := s.offsets.position(owner)
+	s.launch(work, s.Relay.Decide(work, []*relay.Batch{batch}), nil, func() []relay.Offset { return []relay.Offset{at.offset(owner)} })
+	if more && len(batch.Ready()) == len(batch.Events) {
+		s.releaseAt = time.Now()
+	}
+	return nil
+}
+
+func (s *Stream) owns(source deadletter.Source) bool {
+	_, owned := s.offsets.position(s.ownerOf(source))
+	return owned
+}
+
+// ownerOf gives the partition whose owner releases a source's letters. Those of a source that the
+// group does not read, such as a repair's, go with its first partition.
+func (s *Stream) ownerOf(source deadletter.Source) partition {
+	if source.Partition >= 0 && slices.Contains(s.Topics, source.Topic) && int(source.Partition) < s.watch.incarnation(source.Topic).Partitions {
+		return partition{source.Topic, source.Partition}
+	}
+	return partition{slices.Min(s.Topics), 0}
+}

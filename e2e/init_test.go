@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/outboxrouter/outbox-router/e2e/workload"
 )
@@ -54,9 +55,9 @@ func TestInitFromNowSendsEveryLaterRowAndNoEarlierOne(t *testing.T) {
 			f := newPipeline(t, "")
 			_, err := f.DB.Exec(t.Context(), reshape)
 			check(t, err)
-			rows := orders(400)
+			rows, now := orders(400), time.Now().UTC().Truncate(time.Second)
 			for i := range rows {
-				rows[i].CreatedAt = rows[0].CreatedAt.AddDate(0, 0, i-len(rows))
+				rows[i].CreatedAt = now.AddDate(0, 0, i-len(rows))
 			}
 			check(t, workload.Insert(t.Context(), f.DB, rows[:100]...))
 			f.expectExit(2, "--from now", f.initLine()...)

@@ -50,7 +50,7 @@ func (w *worker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(out).Encode(w.properties)
 	case call == "GET /connectors/outbox/status":
 		fmt.Fprintf(out, `{"connector":{"state":"RUNNING"},"tasks":[{"id":0,"state":%q,"worker_id":"w:8083",
-			"trace":"Outer: stopped\n\tat a.B\nCaused by: Inner: no slot\u001b[2J\n\tat c.D"}]}`, w.taskState)
+			"trace":"Outer: stopped\n\tat a.B\nCaused by: Inner: no slot\u001b[2J %s\n\tat c.D"}]}`, w.taskState, w.properties["database.password"])
 	case call == "POST /connectors/outbox/restart" && r.FormValue("includeTasks") == "true":
 		w.taskState, w.writes = "RUNNING", w.writes+1
 		out.WriteHeader(http.StatusAccepted)
@@ -153,7 +153,7 @@ func TestConnectorStatusNeedsARunningTaskAndAHeartbeat(t *testing.T) {
 	const heartbeats = "__debezium-heartbeat.outbox"
 	kafka, client := fakeKafka(t, kfake.NumBrokers(1), kfake.SeedTopics(2, heartbeats))
 	w, configure := startWorker(t, kafka)
-	config := configure("shop", "")
+	config := configure("shop", "database.password: '${PASSWORD}'")
 	beat := func(age time.Duration) {
 		record := &kgo.Record{Topic: heartbeats, Timestamp: time.Now().Add(-age)}
 		if err := client.ProduceSync(t.Context(), record).FirstErr(); err != nil {

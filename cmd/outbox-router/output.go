@@ -86,7 +86,7 @@ func safe(text string) string {
 
 // safeLines is safe for text that has lines of its own.
 func safeLines(text string) string {
-	lines := strings.Split(text, "\n")
+	lines := strings.Split(strings.ReplaceAll(text, "\t", "  "), "\n")
 	for i, line := range lines {
 		lines[i] = safe(line)
 	}

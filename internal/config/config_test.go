@@ -112,7 +112,7 @@ routes:
 func TestAllProblemsComeTogetherInFileOrder(t *testing.T) {
 	_, err := config.Parse([]byte(`kafka:
   brokerz: [localhost:9092]
-delivery: exactly_once
+delivery: twice
 registry:
   url: ${NOWHERE}
 routes:
@@ -124,7 +124,7 @@ dead_letter:
 `), env)
 	want := `configuration:1: kafka.brokers: required; for example [localhost:9092]
 configuration:2: kafka.brokerz: unknown key; did you mean brokers?
-configuration:3: delivery: exactly_once is not supported by this release; use at_least_once
+configuration:3: delivery: unknown value "twice"; use one of at_least_once, exactly_once
 configuration:5: registry.url: the environment variable NOWHERE is not set
 configuration:8: routes[0].on_failure: unknown value "hold"; use one of hold_key, continue
 configuration:9: routes[1]: never used, because the route on line 7 takes its events first; move it above that one, or remove it
@@ -138,6 +138,8 @@ func TestEachMistakeIsOneProblemThatNamesItsCause(t *testing.T) {
 	unchecked := brokers + "routes: [{topic: orders, subject: none}]\n"
 	for text, want := range map[string]string{
 		"":                                   "empty",
+		"name:\u00a0a\n" + minimal:           "no-break spaces",
+		"```yaml\n" + minimal:                "remove the ```",
 		"- a":                                ":1: expected settings",
 		strings.Repeat("#", 1<<20+1):         "larger than 1 MiB",
 		minimal + "---\nname: b":             "second YAML document",
@@ -217,6 +219,15 @@ func TestShadowedRoutes(t *testing.T) {
 		_, err := config.Parse([]byte(brokers+"registry: {url: http://r}\nroutes: ["+routes+"]"), env)
 		if (err != nil) != shadowed || shadowed && !strings.Contains(err.Error(), "never used") {
 			t.Errorf("%s: got %v", routes, err)
+		}
+	}
+}
+
+func TestTheFileOutranksTheImagesListenAddress(t *testing.T) {
+	image := func(name string) (string, bool) { return ":9464", name == "OUTBOX_ROUTER_LISTEN" }
+	for text, want := range map[string]string{minimal: ":9464", minimal + "http: {listen: a:1}": "a:1"} {
+		if got, err := config.Parse([]byte(text), image); err != nil || got.HTTP.Listen != want {
+			t.Errorf("got %+v and %v, want %s", got, err, want)
 		}
 	}
 }

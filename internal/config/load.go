@@ -19,7 +19,11 @@ import (
 // DefaultFile is the configuration that commands read unless told otherwise.
 const DefaultFile = "outbox-router.yaml"
 
-const maxFileBytes = 1 << 20
+const (
+	maxFileBytes = 1 << 20
+	// The container image sets this, to listen on all addresses unless the file says otherwise.
+	listenVariable = "OUTBOX_ROUTER_LISTEN"
+)
 
 // Load reads and checks a configuration file. Its error is an *Error.
 func Load(path string, lookupEnv func(string) (string, bool)) (*Config, error) {
@@ -59,10 +63,13 @@ func readFile(path string) ([]byte, error) {
 func parse(file string, data []byte, lookupEnv func(string) (string, bool)) (*Config, error) {
 	root, err := document(data)
 	if err != nil {
-		return nil, &Error{File: file, Problems: []Problem{syntaxProblem(err)}}
+		return nil, &Error{File: file, Problems: []Problem{syntaxProblem(data, err)}}
 	}
 	config, found := fixedDefaults(), newReport()
 	decoder{report: found, lookupEnv: lookupEnv}.decode("", root, reflect.ValueOf(config).Elem())
+	if listen, _ := lookupEnv(listenVariable); config.HTTP.Listen == "" {
+		config.HTTP.Listen = listen
+	}
 	config.deriveDefaults()
 	config.check(found)
 	if err := found.err(file); err != nil {
@@ -99,7 +106,7 @@ func document(data []byte) (*yaml.Node, error) {
 
 var syntaxLine = regexp.MustCompile(`^line (\d+): (.*)`)
 
-func syntaxProblem(err error) Problem {
+func syntaxProblem(data []byte, err error) Problem {
 	message, fromParser := strings.CutPrefix(err.Error(), "yaml: ")
 	var line int
 	if match := syntaxLine.FindStringSubmatch(message); match != nil {
@@ -112,6 +119,10 @@ func syntaxProblem(err error) Problem {
 		message = "a value starts with *, which YAML reads as an alias; put it in quotes"
 	case strings.Contains(message, "UTF-") || strings.Contains(message, "control characters"):
 		message += "; save the file as UTF-8"
+	case bytes.ContainsRune(data, '\u00a0'):
+		message += "; the file has no-break spaces (U+00A0), so replace them with plain ones"
+	case bytes.Contains(data, []byte("```")):
+		message += "; remove the ``` lines"
 	default:
 		message += "; indent with spaces, and quote a value that starts with * or {, or has ${NAME} inside [ ] or { }"
 	}

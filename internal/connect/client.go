@@ -66,7 +66,18 @@ func (c Client) Config(ctx context.Context) (Properties, error) {
 func (c Client) Status(ctx context.Context) (Status, error) {
 	var status Status
 	err := c.callConnector(ctx, http.MethodGet, "/status", nil, &status)
-	return status, err
+	if err != nil || status.Cause() == "" {
+		return status, err
+	}
+	properties, err := c.Config(ctx) // A stack trace can quote an inline password.
+	if err != nil {
+		return Status{}, err
+	}
+	status.Connector.Trace = properties.scrub(status.Connector.Trace)
+	for i, task := range status.Tasks {
+		status.Tasks[i].Trace = properties.scrub(task.Trace)
+	}
+	return status, nil
 }
 
 // Restart restarts the connector with its tasks, or only those of them that have failed.

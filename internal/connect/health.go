@@ -52,8 +52,7 @@ func (c Client) Probe(ctx context.Context, admin *kadm.Client, heartbeatTopic st
 		health.LastHeartbeat, err = LastHeartbeat(ctx, admin, heartbeatTopic)
 	}
 	switch {
-	case health.Problem != "":
-		health.Problem = properties.scrub(health.Problem)
+	case health.Problem != "": // Connect's own word comes first.
 	case err != nil:
 		health.Problem = "it is not known to stream: " + err.Error()
 	default:
@@ -105,7 +104,7 @@ func HeartbeatProblem(properties Properties, last, now time.Time) string {
 		return "it sends no heartbeats, so nothing proves that it streams; run `outbox-router connector apply`"
 	case last.IsZero():
 		return "it has sent no heartbeat yet; unless it is still taking its snapshot, see the worker's log"
-	case age > max(time.Minute, 3*time.Duration(millis)*time.Millisecond):
+	case age > max(30*time.Second, 3*time.Duration(millis)*time.Millisecond):
 		return fmt.Sprintf("its last heartbeat is %s old, so it is not streaming; check the database, the slot and the worker's log",
 			age.Round(time.Second))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -46,13 +47,16 @@ func (s Status) State() string {
 	return Running
 }
 
+// Debezium buries the news of a lost slot under a page of its own state.
+var offsetDump = regexp.MustCompile(`PostgresOffsetContext \[.*\]`)
+
 // Cause is the innermost exception of the first failure, on one line.
 func (s Status) Cause() string {
 	for _, instance := range s.instances() {
 		if instance.Trace != "" {
 			causes := strings.Split(instance.Trace, "\nCaused by: ")
 			cause, _, _ := strings.Cut(causes[len(causes)-1], "\n")
-			return strings.TrimSpace(cause)
+			return offsetDump.ReplaceAllString(strings.TrimSpace(cause), "its stored offset")
 		}
 	}
 	return ""

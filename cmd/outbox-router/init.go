@@ -142,6 +142,7 @@ func (in *initCommand) consult(ctx context.Context, database *pgx.ConnConfig, dr
 	if in.from == "" {
 		return facts, usagef("%s already holds rows; pass --from now to leave them out, or --from beginning to send them too", draft.Database.Table)
 	}
+	in.answers.NewTable = len(facts.Columns) == 0
 	if len(in.answers.Topics) == 0 {
 		in.answers.Topics, err = setup.TopicsInUse(ctx, conn, pipeline, facts, draft.ReservedTopics())
 	}

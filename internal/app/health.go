@@ -72,7 +72,7 @@ func watchOptions(cfg *config.Config) (options health.Options, err error) {
 	if cfg.Connect.URL != "" {
 		options.Connect = new(cfg.Connect.Client())
 	}
-	options.Kafka, err = kgo.NewClient(cfg.Kafka.ClientOptions()...)
+	options.Kafka, err = kgo.NewClient(append(cfg.Kafka.ClientOptions(), config.Impatient())...)
 	return options, err
 }
 

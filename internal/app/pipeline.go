@@ -3,6 +3,7 @@ package app
 import (
 	"crypto/rand"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -49,7 +50,7 @@ func newPipeline(cfg *config.Config, dryRun bool, log *slog.Logger, metrics prom
 		return nil, err
 	}
 	kafka := append(cfg.Kafka.ClientOptions(), counting...)
-	admin, err := kgo.NewClient(kafka...)
+	admin, err := kgo.NewClient(append(slices.Clone(kafka), config.Impatient())...)
 	if err != nil {
 		return nil, err
 	}

@@ -25,6 +25,7 @@ func (s *Service) Reload(ctx context.Context, next *config.Config, err error) {
 		s.log.Warn("settings other than routes and topic_prefix have changed; they take effect at the next start")
 	}
 	s.relay.SetRouter(router.New(running.Router()))
+	s.monitor.SetTargets(targetTopics(&running))
 	s.log.Info("routes reloaded", "routes", len(running.Routes))
 	for _, finding := range s.relay.Survey(ctx, running.Source.Topics).Others {
 		s.log.Error("set-up is incomplete", "why", finding.Error())

@@ -247,8 +247,12 @@ func (r *rig) settle() {
 
 func (r *rig) config(settings string) *config.Config {
 	r.Helper()
-	text := fmt.Sprintf("kafka: {brokers: [%q]}\nregistry: {url: %q}\nhttp: {listen: '127.0.0.1:0'}\ndelivery: %s\n%s",
-		r.Broker(), r.Registry.URL(), r.delivery, settings)
+	return r.parse(fmt.Sprintf("kafka: {brokers: [%q]}\nregistry: {url: %q}\nhttp: {listen: '127.0.0.1:0'}\ndelivery: %s\n%s",
+		r.Broker(), r.Registry.URL(), r.delivery, settings))
+}
+
+func (r *rig) parse(text string) *config.Config {
+	r.Helper()
 	cfg, err := config.Parse([]byte(text), func(string) (string, bool) { return "", false })
 	r.must(err)
 	return cfg
@@ -266,7 +270,11 @@ type instance struct {
 
 func (r *rig) start(settings string) *instance {
 	r.Helper()
-	cfg := r.config(settings)
+	return r.startWith(r.config(settings))
+}
+
+func (r *rig) startWith(cfg *config.Config) *instance {
+	r.Helper()
 	in := &instance{rig: r}
 	var err error
 	in.service, err = app.NewService(cfg, app.NewLogger(cfg.Log, in))

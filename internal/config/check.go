@@ -15,7 +15,7 @@ var (
 	connectorPattern = regexp.MustCompile(`^\w[\w.-]*$`)
 )
 
-func (c *Config) check(r *report) {
+func (c *Config) check(r *report, folder string) {
 	if !namePattern.MatchString(c.Name) {
 		r.addf("name", "%q is not up to 50 letters, digits, dots, dashes and underscores, starting with a letter or digit", c.Name)
 	}
@@ -24,7 +24,7 @@ func (c *Config) check(r *report) {
 	if c.ShutdownTimeout == 0 {
 		r.addf("shutdown_timeout", "must be more than 0s")
 	}
-	c.checkAddresses(r)
+	c.checkAddresses(r, folder)
 	c.checkSource(r)
 	c.checkDatabase(r)
 	c.checkRoutes(r)
@@ -69,8 +69,8 @@ func (c *Config) checkDatabase(r *report) {
 	}
 	postgresName("database.slot", database.Slot)
 	postgresName("database.publication", database.Publication)
-	if database.MarkPublished {
-		r.addf("database.mark_published", "true is not supported by this release; use false")
+	if database.MarkPublished && database.URL == "" && !r.failed["database.url"] {
+		r.addf("database.mark_published", "needs database.url")
 	}
 	if r.has("database.baseline.seq") && r.has("database.baseline.created_at") {
 		r.addf("database.baseline", "give seq or created_at, not both")

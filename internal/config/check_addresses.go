@@ -9,13 +9,19 @@ import (
 
 // checkAddresses also brings each address to its plain form. No message quotes one, since any of
 // them may hold a password.
-func (c *Config) checkAddresses(r *report) {
+func (c *Config) checkAddresses(r *report, folder string) {
 	c.Kafka.splitBrokers(r)
+	c.Kafka.TLS.check(r, "kafka.tls", folder)
+	c.Kafka.SASL.check(r)
+	c.Registry.TLS.check(r, "registry.tls", folder)
 	if !isHostPort(c.HTTP.Listen) {
 		r.addf("http.listen", "expected host:port, such as 127.0.0.1:9464, or :9464 for all addresses")
 	}
 	r.endpoint("registry", &c.Registry.URL, &c.Registry.Username, &c.Registry.Password)
 	r.endpoint("connect", &c.Connect.URL, &c.Connect.Username, &c.Connect.Password)
+	if c.Registry.TLS.Enabled && strings.HasPrefix(c.Registry.URL, "http:") {
+		r.addf("registry.tls", "needs a registry.url that starts with https")
+	}
 	if c.Registry.Token != "" && c.Registry.Username != "" {
 		r.addf("registry.token", "give a token, or a username and password, not both")
 	}

@@ -1,6 +1,9 @@
 package config
 
 import (
+	"context"
+	"crypto/tls"
+	"net"
 	"net/http"
 	"time"
 
@@ -11,22 +14,33 @@ import (
 )
 
 const (
-	clientName      = "outbox-router"
-	registryTimeout = 10 * time.Second
+	clientName  = "outbox-router"
+	httpTimeout = 10 * time.Second
+	dialTimeout = 10 * time.Second
 )
 
 // ClientOptions are the connection settings of every Kafka client.
 func (k Kafka) ClientOptions() []kgo.Opt {
-	return []kgo.Opt{kgo.SeedBrokers(k.Brokers...), kgo.ClientID(clientName)}
+	options := []kgo.Opt{kgo.SeedBrokers(k.Brokers...), kgo.ClientID(clientName)}
+	if k.TLS.Enabled {
+		options = append(options, kgo.Dialer(k.TLS.dial))
+	}
+	if k.SASL.Mechanism != "" {
+		options = append(options, kgo.SASL(k.SASL.mechanism()))
+	}
+	return options
 }
+
+// Impatient makes a client that reports give up early, with the cause rather than a timeout.
+func Impatient() kgo.Opt { return kgo.RetryTimeout(2 * time.Second) }
 
 // ClientOptions are the connection settings of every registry client.
 func (r Registry) ClientOptions() []sr.ClientOpt {
-	options := []sr.ClientOpt{
-		sr.URLs(r.URL),
-		sr.UserAgent(clientName),
-		sr.HTTPClient(&http.Client{Timeout: registryTimeout}),
+	client := &http.Client{Timeout: httpTimeout}
+	if r.TLS.Enabled {
+		client.Transport = &http.Transport{DialTLSContext: r.TLS.dial, IdleConnTimeout: time.Minute}
 	}
+	options := []sr.ClientOpt{sr.URLs(r.URL), sr.UserAgent(clientName), sr.HTTPClient(client)}
 	switch {
 	case r.Token != "":
 		options = append(options, sr.BearerToken(r.Token.Reveal()))
@@ -34,6 +48,15 @@ func (r Registry) ClientOptions() []sr.ClientOpt {
 		options = append(options, sr.BasicAuth(r.Username, r.Password.Reveal()))
 	}
 	return options
+}
+
+func (t TLS) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	config, err := t.load()
+	if err != nil {
+		return nil, err
+	}
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: config}
+	return dialer.DialContext(ctx, network, address)
 }
 
 // Client manages the pipeline's connector.

@@ -46,6 +46,8 @@ const (
 // Kafka says how to reach the cluster.
 type Kafka struct {
 	Brokers []string `yaml:"brokers"`
+	TLS     TLS      `yaml:"tls"`
+	SASL    SASL     `yaml:"sasl"`
 }
 
 // Source says where events come from.
@@ -64,6 +66,7 @@ type Registry struct {
 	Username string `yaml:"username"`
 	Password Secret `yaml:"password"`
 	Token    Secret `yaml:"token"`
+	TLS      TLS    `yaml:"tls"`
 }
 
 // A Route lets events reach a topic.

@@ -160,7 +160,7 @@ func TestEachMistakeIsOneProblemThatNamesItsCause(t *testing.T) {
 		minimal + "shutdown_timeout: -1s":    "not a duration",
 
 		minimal + "source: {layout: eventrouter}":                    "not supported",
-		minimal + "database: {mark_published: true}":                 "not supported",
+		minimal + "database: {mark_published: true}":                 "needs database.url",
 		minimal + "database: {table: 'a;drop'}":                      "not schema.table",
 		minimal + "database: {slot: My-Slot}":                        "lower-case",
 		minimal + "dead_letter: {topic: outbox.public.event_outbox}": "also a source topic",

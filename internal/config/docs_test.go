@@ -4,6 +4,7 @@ import (
 	"os"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -15,18 +16,19 @@ func TestTheManualNamesEverySettingAndItsExamplesLoad(t *testing.T) {
 	}
 	manual := string(content)
 
+	shared := []reflect.Type{reflect.TypeFor[TopicSettings](), reflect.TypeFor[TLS]()} // described once, for all their uses
 	var visit func(key string, setting reflect.Type)
 	visit = func(key string, setting reflect.Type) {
 		for i, name := range keysOf(setting) {
 			switch field := setting.Field(i).Type; {
-			case isSection(reflect.Zero(field)) && field.Kind() == reflect.Struct && field != reflect.TypeFor[TopicSettings]():
+			case isSection(reflect.Zero(field)) && field.Kind() == reflect.Struct && !slices.Contains(shared, field):
 				visit(child(key, name), field)
 			case !strings.Contains(manual, "`"+child(key, name)+"`"):
 				t.Errorf("the manual lacks %s", child(key, name))
 			}
 		}
 	}
-	for _, section := range []reflect.Type{reflect.TypeFor[Config](), reflect.TypeFor[Route](), reflect.TypeFor[TopicSettings]()} {
+	for _, section := range append(shared, reflect.TypeFor[Config](), reflect.TypeFor[Route]()) {
 		visit("", section)
 	}
 

@@ -71,7 +71,7 @@ func parse(file string, data []byte, lookupEnv func(string) (string, bool)) (*Co
 		config.HTTP.Listen = listen
 	}
 	config.deriveDefaults()
-	config.check(found)
+	config.check(found, filepath.Dir(file))
 	if err := found.err(file); err != nil {
 		return nil, err
 	}

@@ -249,7 +249,7 @@ func (p *producer) connect(ctx context.Context) (err error) {
 	defer cancel()
 	options, err := p.transactionOptions(ctx)
 	if err != nil {
-		return kafkaOutage(err)
+		return err
 	}
 	client, err := kgo.NewClient(append(options, p.options...)...)
 	if err != nil {

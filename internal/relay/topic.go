@@ -3,7 +3,6 @@ package relay
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -30,7 +29,7 @@ func readTopic(ctx context.Context, client *kgo.Client, name string) (*router.To
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		return &router.Topic{Absence: topicForbidden}, nil
 	case err != nil:
-		return nil, kafkaOutage(err)
+		return nil, scan.Explain(err)
 	}
 	topic := &router.Topic{Partitions: len(described.Partitions)}
 
@@ -39,7 +38,7 @@ func readTopic(ctx context.Context, client *kgo.Client, name string) (*router.To
 		return topic, nil // the broker will apply its limits for us
 	}
 	if err != nil {
-		return nil, kafkaOutage(err)
+		return nil, scan.Explain(err)
 	}
 	for _, resource := range resources {
 		for _, setting := range resource.Configs {
@@ -52,8 +51,4 @@ func readTopic(ctx context.Context, client *kgo.Client, name string) (*router.To
 		}
 	}
 	return topic, nil
-}
-
-func kafkaOutage(err error) error {
-	return fmt.Errorf("the brokers do not answer; check kafka.brokers: %w", err)
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/outboxrouter/outbox-router/internal/scan"
 )
 
 const (
@@ -89,7 +91,7 @@ func (p *producer) transactionOptions(ctx context.Context) ([]kgo.Opt, error) {
 	request.ClientSoftwareName, request.ClientSoftwareVersion = "outbox-router", "1"
 	response, err := request.RequestWith(ctx, p.admin)
 	if err != nil {
-		return nil, err
+		return nil, scan.Explain(err)
 	}
 	p.implicitGroups = slices.ContainsFunc(response.FinalizedFeatures, func(feature kmsg.ApiVersionsResponseFinalizedFeature) bool {
 		return feature.Name == "transaction.version" && feature.MaxVersionLevel >= 2

@@ -27,6 +27,7 @@ type Answers struct {
 	Table       string
 	Topics      []string
 	Baseline    Baseline
+	NewTable    bool
 }
 
 // Configuration gives the text of outbox-router.yaml.

@@ -122,13 +122,14 @@ func Every(ctx context.Context, interval time.Duration, do func()) {
 // Until tries until it succeeds or the context ends, and meanwhile shows each failure as an outage.
 func (b *Board) Until(ctx context.Context, waiter string, try func(context.Context) error) error {
 	const retryEvery = 500 * time.Millisecond
-	defer b.Clear(waiter)
 	for {
 		err := try(ctx)
-		if err == nil || ctx.Err() != nil {
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		b.Report(waiter, err)
+		if b.Report(waiter, err); err == nil {
+			return nil
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

@@ -1,17 +1,41 @@
-// Package schema says what a payload must be: the encoder that each schema type provides, the
+// Package schema says what a payload must be: the codec that each schema type provides, the
 // registry's wire format, and which version of a subject a payload is written with.
 package schema
 
 // An Encoder checks JSON payloads against one schema and writes them in that schema's format.
 // It is safe for concurrent use.
 type Encoder interface {
-	// Append adds the encoded payload to dst, without the wire prefix.
+	// Append adds the encoded payload to dst, without the magic byte and the id.
 	// Its error is a *PayloadError, and dst then comes back at its original length.
 	Append(dst, payload []byte) ([]byte, error)
 }
 
+// A Codec is an Encoder that also reads its format.
+type Codec interface {
+	Encoder
+	// AppendJSON adds what follows the id to dst as plain JSON, and fails as Append does.
+	AppendJSON(dst, body []byte) ([]byte, error)
+}
+
+// Messages is a Codec whose schema declares several messages. As a Codec it writes the first
+// and reads any.
+type Messages interface {
+	// Message returns the codec that writes and reads only the message of this name.
+	Message(name string) (Codec, bool)
+}
+
 // A Reference is another schema that a schema imports.
 type Reference struct {
-	Name string // an Avro full name, or the target of a $ref
+	Name string // an Avro full name, the target of a $ref, or the path of an import
 	Text string
 }
+
+// The rules that a body of any type can break.
+const (
+	Truncated     = "the value ends too early"
+	TrailingBytes = "more bytes follow the value"
+	TooMuchJSON   = "as JSON the value is more than 128 times its size, plus 1 MiB"
+)
+
+// MaxJSON is the most JSON that a body may turn into. A few bytes can stand for any number of nulls.
+func MaxJSON(body []byte) int { return 1<<20 + 128*len(body) }

@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -28,6 +30,21 @@ const (
 	Key                     // a member that only the payload names: a map key or an unknown field
 	Element                 // a position in an array
 )
+
+// Under puts a step before the path, as the error leaves a member or an element.
+func (e *PayloadError) Under(step Step) *PayloadError {
+	e.Path = slices.Insert(e.Path, 0, step)
+	return e
+}
+
+// Listed joins names for a rule, which must stay short.
+func Listed(names []string) string {
+	const most = 10
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
 
 const maxStepRunes = 64
 

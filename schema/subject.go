@@ -1,7 +1,7 @@
 package schema
 
 import (
-	"encoding/binary"
+	"errors"
 	"fmt"
 )
 
@@ -25,54 +25,116 @@ type Subject struct {
 	Absence  string    // why there are no versions, as a phrase that follows the subject's name
 }
 
-// A Version is one registered schema.
-type Version struct {
-	Number   int
-	ID       int
-	Type     Type
-	Text     string
-	Encoder  Encoder
-	Unusable error // why there is no Encoder
+// A Choice narrows how a subject writes a payload. The zero value leaves it to the subject.
+type Choice struct {
+	Version   int    // the only version to use
+	Message   string // the Protobuf message, by its full name or an unambiguous end of it
+	EventType string // with no Message, the message of this name is used if there is one, else the first
 }
 
-// Append adds the payload to dst in the registry's wire format. It uses the newest version that
-// takes the whole payload, but under JSON Schema only the latest: an old open schema accepts anything.
-// The error is the latest version's, since that is the one that applications write for.
+// Version returns the version with this number, or nil.
+func (s *Subject) Version(number int) *Version {
+	return s.find(func(v *Version) bool { return v.Number == number })
+}
+
+func (s *Subject) find(wanted func(*Version) bool) *Version {
+	for i := range s.Versions {
+		if v := &s.Versions[i]; wanted(v) || v.Number == FromFile {
+			return v
+		}
+	}
+	return nil
+}
+
+// Append is AppendAs with no choice made.
 func (s *Subject) Append(dst, payload []byte) ([]byte, error) {
-	latest := &s.Versions[0]
-	framed, refusal := latest.append(dst, payload)
+	return s.AppendAs(dst, payload, Choice{})
+}
+
+// AppendAs adds the payload to dst in the registry's wire format. Unless a version is chosen it uses
+// the newest that takes the whole payload, but under JSON Schema only the latest: an old open schema
+// accepts anything. The error is the latest version's, since that is the one that applications write for.
+func (s *Subject) AppendAs(dst, payload []byte, choice Choice) ([]byte, error) {
+	first, older := &s.Versions[0], s.Versions[1:]
+	if choice.Version != 0 {
+		if first, older = s.Version(choice.Version), nil; first == nil {
+			return dst, &RefusalError{Subject: s.Name, Version: choice.Version, Err: errors.New("the route's version is not registered")}
+		}
+	}
+	message := choice.Message
+	if message == "" && first.Type == Protobuf {
+		message = s.messageFor(choice.EventType)
+	}
+	framed, refusal := first.append(dst, payload, message)
 	if refusal == nil {
 		return framed, nil
 	}
 	tried := 0
-	for i := 1; i < len(s.Versions) && latest.Type != JSONSchema; i++ {
-		if older := &s.Versions[i]; older.Type == latest.Type {
-			if framed, err := older.append(dst, payload); err == nil {
+	for i := 0; i < len(older) && first.Type != JSONSchema; i++ {
+		if older[i].Type == first.Type {
+			if framed, err := older[i].append(dst, payload, message); err == nil {
 				return framed, nil
 			}
 			tried++
 		}
 	}
-	return dst, &RefusalError{Subject: s.Name, Version: latest.Number, OlderTried: tried, Err: refusal}
+	return dst, &RefusalError{Subject: s.Name, Version: first.Number, OlderTried: tried, Err: refusal}
 }
 
-func (v *Version) append(dst, payload []byte) ([]byte, error) {
-	if v.Encoder == nil {
-		return dst, v.Unusable
+// messageFor asks all versions, so that an event is never written as the first message of a version
+// that merely lacks its own.
+func (s *Subject) messageFor(eventType string) string {
+	for i := range s.Versions {
+		if _, ok := s.Versions[i].message(eventType); ok {
+			return eventType
+		}
 	}
-	const magic = 0
-	return v.Encoder.Append(binary.BigEndian.AppendUint32(append(dst, magic), uint32(v.ID)), payload)
+	return ""
+}
+
+// Check makes sure that a value which is already in the wire format has the id of one of the
+// subject's versions and a body that decodes. A chosen version or message must be the value's own.
+func (s *Subject) Check(framed []byte, choice Choice) error {
+	_, err := s.decode(nil, framed, choice)
+	return err
+}
+
+// AppendJSON adds a value that one of the subject's versions wrote to dst as plain JSON.
+func (s *Subject) AppendJSON(dst, framed []byte) ([]byte, error) {
+	return s.decode(dst, framed, Choice{})
+}
+
+func (s *Subject) decode(dst, framed []byte, choice Choice) ([]byte, error) {
+	id, body, err := Unframe(framed)
+	if err != nil {
+		return dst, &RefusalError{Subject: s.Name, Err: err}
+	}
+	version := s.find(func(v *Version) bool { return v.ID == id && (choice.Version == 0 || v.Number == choice.Version) })
+	if version == nil {
+		return dst, &RefusalError{Subject: s.Name, Version: choice.Version, Err: fmt.Errorf("the value's schema id, %d, is not registered here", id)}
+	}
+	codec, err := version.codec(choice.Message)
+	if err == nil {
+		dst, err = codec.AppendJSON(dst, body)
+	}
+	if err != nil {
+		return dst, &RefusalError{Subject: s.Name, Version: version.Number, Err: err}
+	}
+	return dst, nil
 }
 
 // A RefusalError says that no version of a subject takes a payload.
 type RefusalError struct {
 	Subject    string
-	Version    int
+	Version    int // 0 if the refusal is not that of a numbered version
 	OlderTried int
 	Err        error // the latest version's objection
 }
 
 func (e *RefusalError) Error() string {
+	if e.Version == 0 {
+		return fmt.Sprintf("%v (subject %s)", e.Err, e.Subject)
+	}
 	if e.OlderTried > 0 {
 		return fmt.Sprintf("%v (subject %s, version %d; no older version takes it either)", e.Err, e.Subject, e.Version)
 	}

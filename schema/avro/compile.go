@@ -55,6 +55,7 @@ func (c *compiler) node(parsed *twmb.SchemaNode, namespace string) (*node, error
 			n.symbols[symbol] = index
 		}
 		n.setForm(enumForm(n, parsed.Symbols))
+		n.read = enumReader(parsed.Symbols)
 		return n, nil
 	case "fixed":
 		c.define(n, parsed)
@@ -68,8 +69,10 @@ func (c *compiler) node(parsed *twmb.SchemaNode, namespace string) (*node, error
 	}
 	if logical, ok := logicalForm(parsed); ok {
 		n.setForm(logical)
+		n.read = logicalReader(parsed)
 	} else {
 		n.setForm(plain)
+		n.read = plainReader(parsed)
 	}
 	return n, nil
 }
@@ -107,6 +110,7 @@ func (c *compiler) record(n *node, parsed *twmb.SchemaNode) error {
 		n.fields[i] = field{name: declared.Name, hasDefault: declared.HasDefault, declaredDefault: declared.Default}
 	}
 	n.setForm(recordForm(n)) // before the fields' types, which may refer back to n
+	n.read = recordReader(n.fields)
 	for i := range parsed.Fields {
 		var err error
 		if n.fields[i].node, err = c.node(&parsed.Fields[i].Type, namespace); err != nil {
@@ -125,6 +129,7 @@ func (c *compiler) union(n *node, parsed *twmb.SchemaNode, namespace string) err
 		n.branches = append(n.branches, branch)
 	}
 	n.setForm(unionForm(n))
+	n.read = n.readUnion
 	return nil
 }
 
@@ -133,8 +138,10 @@ func (c *compiler) collection(n *node, parsed *twmb.SchemaNode, namespace string
 	if parsed.Type == "map" {
 		items = parsed.Values
 		n.setForm(form{"an object", objects, triedOnce(n, n.writeMap)})
+		n.read = n.readMap
 	} else {
 		n.setForm(form{"an array", arrays, n.writeArray})
+		n.read = n.readArray
 	}
 	n.items, err = c.node(items, namespace)
 	return err

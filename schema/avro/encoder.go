@@ -1,4 +1,4 @@
-// Package avro turns plain JSON into Avro binary. A schema is compiled into a tree of nodes,
+// Package avro turns plain JSON into Avro binary and back. A schema is compiled into a tree of nodes,
 // each of which takes its value's tokens as they are read and writes the value out.
 package avro
 
@@ -20,11 +20,12 @@ const (
 	maxPooledAttempts = 1 << 10
 )
 
-// An Encoder writes JSON payloads in one Avro schema. It is safe for concurrent use.
+// An Encoder writes JSON payloads in one Avro schema, and reads them. It is safe for concurrent use.
 type Encoder struct {
 	root     *node
 	rawBytes bool // Confluent's serializer writes a top-level bytes value without its length
 	states   sync.Pool
+	decoders sync.Pool
 }
 
 // Compile parses a schema. The references are those it needs, directly or not, dependencies first.

@@ -8,6 +8,7 @@ const kindCount = strictjson.End + 1
 type node struct {
 	form
 	mismatch [kindCount]string // the rule that each kind of token outside takes would break
+	read     reader
 
 	base string // the Avro type under any logical type: "long", "record", "union"
 	name string // the full name of a named type, else base

@@ -4,8 +4,8 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
-	"strings"
 
+	"github.com/outboxrouter/outbox-router/schema"
 	"github.com/outboxrouter/outbox-router/schema/strictjson"
 )
 
@@ -30,7 +30,7 @@ func writeString(s *state, token strictjson.Token) fault {
 
 // enumForm does not use the enum's default, which is for readers: here it would change the value.
 func enumForm(n *node, symbols []string) form {
-	unknown := "not a symbol of " + n.name + ": " + listed(symbols)
+	unknown := "not a symbol of " + n.name + ": " + schema.Listed(symbols)
 	return form{"a symbol of " + n.name, texts, func(s *state, token strictjson.Token) fault {
 		index, known := n.symbols[string(s.in.Text(token))]
 		if !known {
@@ -39,15 +39,6 @@ func enumForm(n *node, symbols []string) form {
 		s.writeLong(int64(index))
 		return 0
 	}}
-}
-
-// listed joins names for an error message, which must stay short.
-func listed(names []string) string {
-	const most = 10
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
 }
 
 func base64Form(fixed bool, size int) form {

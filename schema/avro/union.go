@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/outboxrouter/outbox-router/schema"
 	"github.com/outboxrouter/outbox-router/schema/strictjson"
 )
 
@@ -42,7 +43,7 @@ func unionForm(n *node) form {
 		}
 	}
 	expected := strings.Join(expectations, " or ")
-	u.noFit = "fits no branch of the union: " + listed(names)
+	u.noFit = "fits no branch of the union: " + schema.Listed(names)
 	u.notObject = "expected " + expected + ", found " + strictjson.Object.String()
 	return form{expected, takes, u.write}
 }

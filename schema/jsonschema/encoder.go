@@ -63,6 +63,9 @@ func (e *Encoder) Append(dst, payload []byte) ([]byte, error) {
 	return append(dst, payload...), nil
 }
 
+// AppendJSON implements schema.Codec. A body is the payload itself.
+func (e *Encoder) AppendJSON(dst, body []byte) ([]byte, error) { return e.Append(dst, body) }
+
 func (v *validator) check(payload []byte) *schema.PayloadError {
 	value, refusal := v.parser.parse(payload)
 	if refusal != nil {

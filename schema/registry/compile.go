@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
@@ -14,9 +15,9 @@ import (
 )
 
 // compile turns a registered schema into a version. One that we cannot use is an answer, not an error.
-func (r *Reader) compile(ctx context.Context, registered sr.SubjectSchema) (schema.Version, error) {
+func (r *Reader) compile(ctx context.Context, subject string, registered sr.SubjectSchema) (schema.Version, error) {
 	version := schema.Version{Number: registered.Version, ID: registered.ID, Type: schema.Type(registered.Type.String()), Text: registered.Schema.Schema}
-	references, err := r.references(ctx, registered.References, map[sr.SchemaReference]bool{})
+	references, err := r.references(ctx, subject, registered.References, map[sr.SchemaReference]bool{})
 	if response, ok := errors.AsType[*sr.ResponseError](err); ok && response.StatusCode == http.StatusNotFound && response.ErrorCode != 0 {
 		version.Unusable = fmt.Errorf("the schema cannot be used: a schema that it references is gone: %w", err)
 		return version, nil
@@ -24,17 +25,17 @@ func (r *Reader) compile(ctx context.Context, registered sr.SubjectSchema) (sche
 	if err != nil {
 		return version, err
 	}
-	if version.Encoder, err = Compile(version.Type, registered.Schema.Schema, references); err != nil {
-		version.Encoder, version.Unusable = nil, fmt.Errorf("the schema cannot be used: %w", err)
+	if version.Codec, err = Compile(version.Type, registered.Schema.Schema, references); err != nil {
+		version.Codec, version.Unusable = nil, fmt.Errorf("the schema cannot be used: %w", err)
 	}
 	return version, nil
 }
 
-// references fetches what a schema imports, each once and after its own imports.
-func (r *Reader) references(ctx context.Context, direct []sr.SchemaReference, seen map[sr.SchemaReference]bool) ([]schema.Reference, error) {
+// references fetches what a subject's schema imports, each once and after its own imports.
+func (r *Reader) references(ctx context.Context, subject string, direct []sr.SchemaReference, seen map[sr.SchemaReference]bool) ([]schema.Reference, error) {
 	var all []schema.Reference
 	for _, reference := range direct {
-		if seen[reference] {
+		if reference.Subject = InContextOf(subject, reference.Subject); seen[reference] {
 			continue
 		}
 		seen[reference] = true
@@ -42,7 +43,7 @@ func (r *Reader) references(ctx context.Context, direct []sr.SchemaReference, se
 		if err != nil {
 			return nil, err
 		}
-		indirect, err := r.references(ctx, registered.References, seen)
+		indirect, err := r.references(ctx, reference.Subject, registered.References, seen)
 		if err != nil {
 			return nil, err
 		}
@@ -51,13 +52,31 @@ func (r *Reader) references(ctx context.Context, direct []sr.SchemaReference, se
 	return all, nil
 }
 
-// Compile builds the encoder for a schema of any type.
-func Compile(kind schema.Type, text string, references []schema.Reference) (schema.Encoder, error) {
+// InContextOf names a subject as a reference from the parent subject means it: in the parent's
+// context, unless it has its own.
+func InContextOf(parent, subject string) string {
+	if contextOf(subject) != "" {
+		return subject
+	}
+	return contextOf(parent) + subject
+}
+
+// contextOf is the ":.context:" with which a subject starts, or "".
+func contextOf(subject string) string {
+	if !strings.HasPrefix(subject, ":.") {
+		return ""
+	}
+	name, _, _ := strings.Cut(subject[1:], ":")
+	return ":" + name + ":"
+}
+
+// Compile builds the codec for a schema of any type.
+func Compile(kind schema.Type, text string, references []schema.Reference) (schema.Codec, error) {
 	switch kind {
 	case schema.Avro:
 		return avro.Compile(text, references)
 	case schema.JSONSchema:
 		return jsonschema.Compile(text, references)
 	}
-	return nil, fmt.Errorf("schemas of type %s are not supported; use Avro or JSON Schema", kind)
+	return nil, fmt.Errorf("schemas of type %s are not supported; use Avro, JSON Schema or Protobuf", kind)
 }

@@ -30,7 +30,7 @@ func NewReader(client *sr.Client) *Reader { return &Reader{client} }
 // Ping checks that the registry answers and takes our credentials.
 func (r *Reader) Ping(ctx context.Context) error {
 	_, err := r.client.Subjects(ctx)
-	return explain(err)
+	return Explain(err)
 }
 
 // Read gives the registry's present answer about a subject, which may be that it is absent. An error
@@ -46,7 +46,7 @@ func (r *Reader) Read(ctx context.Context, name string, previous *schema.Subject
 	}
 	numbers, err := r.client.SubjectVersions(ctx, name)
 	if err != nil {
-		return nil, explain(err)
+		return nil, Explain(err)
 	}
 	numbers = append(numbers, latest.Version)
 	slices.Sort(numbers)
@@ -74,12 +74,12 @@ func (r *Reader) Read(ctx context.Context, name string, previous *schema.Subject
 					return err
 				}
 			}
-			versions[i], err = r.compile(ctx, registered)
+			versions[i], err = r.compile(ctx, name, registered)
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, explain(err)
+		return nil, Explain(err)
 	}
 	return &schema.Subject{Name: name, Versions: versions}, nil
 }
@@ -89,18 +89,20 @@ func (r *Reader) Read(ctx context.Context, name string, previous *schema.Subject
 func (r *Reader) absent(ctx context.Context, name string, wasKnown bool, err error) (*schema.Subject, error) {
 	response, ok := errors.AsType[*sr.ResponseError](err)
 	if !ok || !aboutTheRequest(response.StatusCode) {
-		return nil, explain(err)
+		return nil, Explain(err)
 	}
 	notFound := response.ErrorCode == sr.ErrSubjectNotFound.Code || response.ErrorCode == sr.ErrVersionNotFound.Code
-	if wasKnown || !notFound {
-		subjects, listErr := r.client.Subjects(ctx)
-		switch {
-		case listErr != nil:
-			return nil, explain(listErr)
-		case wasKnown && len(subjects) == 0:
-			return nil, errors.New("the registry has come back empty; restore its schemas")
-		case wasKnown && !notFound:
-			return nil, explain(err)
+	switch {
+	case wasKnown:
+		if err := r.checkNotEmpty(ctx); err != nil {
+			return nil, err
+		}
+		if !notFound {
+			return nil, Explain(err)
+		}
+	case !notFound:
+		if err := r.Ping(ctx); err != nil {
+			return nil, err
 		}
 	}
 	absence := "is not in the registry; register its schema, for example with `outbox-router schemas register`"
@@ -110,14 +112,23 @@ func (r *Reader) absent(ctx context.Context, name string, wasKnown bool, err err
 	return &schema.Subject{Name: name, Absence: absence}, nil
 }
 
+// checkNotEmpty guards against taking the loss of a registry's data for an answer.
+func (r *Reader) checkNotEmpty(ctx context.Context) error {
+	subjects, err := r.client.Subjects(ctx)
+	if err == nil && len(subjects) == 0 {
+		return errors.New("the registry has come back empty; restore its schemas")
+	}
+	return Explain(err)
+}
+
 func aboutTheRequest(status int) bool {
 	return slices.Contains([]int{
 		http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusRequestURITooLong, http.StatusUnprocessableEntity,
 	}, status)
 }
 
-// explain leaves out the response's body, which may be a proxy's whole error page.
-func explain(err error) error {
+// Explain words a failed request for an operator. It leaves out the response's body, which may be a proxy's whole error page.
+func Explain(err error) error {
 	response, ok := errors.AsType[*sr.ResponseError](err)
 	switch {
 	case err == nil:

@@ -16,6 +16,9 @@ import (
 // MaxDepth is how deep objects and arrays may nest.
 const MaxDepth = 500
 
+// TooDeep is the rule that MaxDepth makes.
+const TooDeep = "nested more than 500 levels deep"
+
 // RepeatedMember is the rule against a name that occurs twice in one object. A Reader leaves that
 // check to its callers, which can make it for less.
 const RepeatedMember = "member appears more than once"
@@ -128,7 +131,7 @@ func (r *Reader) Next() Token {
 
 func (r *Reader) open(kind Kind) Kind {
 	if r.depth++; r.depth > MaxDepth {
-		r.problem = fmt.Sprintf("nested more than %d levels deep", MaxDepth)
+		r.problem = TooDeep
 	}
 	return kind
 }

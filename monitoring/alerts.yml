@@ -136,6 +136,14 @@ groups:
           summary: The raw topic of pipeline {{ $labels.pipeline }} has a new partition count, so events may be out of order.
           runbook_url: docs/runbook.md#raw-partitions-changed
 
+      # Not increase(): a gap is often found at the start, before the first scrape.
+      - alert: OutboxRawRecordsLost
+        expr: sum by (pipeline) (outbox_router_source_gaps_total) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Raw records of pipeline {{ $labels.pipeline }} were gone before they were routed.
+          runbook_url: docs/runbook.md#raw-records-lost
+
   - name: outbox-router
     rules:
       - alert: OutboxRouterGone
@@ -187,6 +195,13 @@ groups:
         annotations:
           summary: The Schema Registry does not answer pipeline {{ $labels.pipeline }}.
           runbook_url: docs/runbook.md#registry-failing
+
+      - alert: OutboxReloadFailed
+        expr: max by (pipeline) (outbox_router_reload_failed) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: A router of pipeline {{ $labels.pipeline }} has refused its new configuration.
+          runbook_url: docs/runbook.md#reload-failed
 
       - alert: OutboxDeadLetters
         expr: max by (pipeline) (outbox_router_dead_letters_open) > 0

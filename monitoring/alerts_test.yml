@@ -17,6 +17,8 @@ tests:
       - {series: 'outbox_router_other_slots_retained_bytes{pipeline="calm"}', values: 1e9x60}
       - {series: 'outbox_router_connector_healthy{pipeline="calm"}', values: 1x20 0 1x40}
       - {series: 'outbox_router_connector_state{pipeline="calm", state="running"}', values: 1x20 0 1x40}
+      - {series: 'outbox_router_source_gaps_total{pipeline="calm", cause="retention"}', values: 0x60}
+      - {series: 'outbox_router_reload_failed{pipeline="calm"}', values: 0x60}
       - {series: 'outbox_router_kafka_up{pipeline="calm"}', values: 1x60}
       - {series: 'outbox_router_kafka_connections_total{pipeline="calm", result="opened"}', values: 0+1x60}
       - {series: 'outbox_router_sends_total{pipeline="calm", result="acknowledged"}', values: 0+900x60}
@@ -123,6 +125,8 @@ tests:
     input_series:
       - {series: 'outbox_router_ready{pipeline="waiting", instance="a"}', values: 0x60}
       - {series: 'outbox_router_ready{pipeline="waiting", instance="b"}', values: 1x60}
+      - {series: 'outbox_router_source_gaps_total{pipeline="expired", cause="retention"}', values: 1x60}
+      - {series: 'outbox_router_reload_failed{pipeline="typo"}', values: 1x60}
       - {series: 'outbox_router_partitions_paused{pipeline="paused"}', values: 1x60}
       - {series: 'outbox_router_group_overdue_records{pipeline="slow"}', values: 900x60}
       - {series: 'outbox_router_lookups_total{pipeline="registry", kind="subject", result="failed"}', values: 0+5x60}
@@ -133,6 +137,8 @@ tests:
         eval_time: 12m
         exp_samples:
           - {value: 1, labels: '{alertname="OutboxRouterWaiting", pipeline="waiting"}'}
+          - {value: 1, labels: '{alertname="OutboxRawRecordsLost", pipeline="expired"}'}
+          - {value: 1, labels: '{alertname="OutboxReloadFailed", pipeline="typo"}'}
           - {value: 1, labels: '{alertname="OutboxPartitionPaused", pipeline="paused"}'}
           - {value: 1, labels: '{alertname="OutboxRouterLagging", pipeline="slow"}'}
           - {value: 1, labels: '{alertname="OutboxRegistryFailing", pipeline="registry"}'}

@@ -15,7 +15,7 @@ func judgeConnector(now Observation) Stage {
 	stage := Stage{ID: StageConnector, Name: seen.Name, Verdict: OK, State: "streaming", Figures: []Figure{
 		figure("Heartbeat age", now.heartbeatAge(), asDuration),
 	}}
-	if seen.State != connect.Unknown && seen.State != connect.Missing {
+	if len(seen.Tasks) > 0 {
 		running := 0
 		for _, task := range seen.Tasks {
 			if task.State == connect.Running {

@@ -84,7 +84,7 @@ func judgeSlot(seen *Database) Stage {
 		finding := slotFinding(report.Verdict)
 		finding.State, finding.Next = strings.ReplaceAll(string(report.Verdict), "_", " "), report.NextStep
 		if seen.Sample.Err == nil { // or the database's finding has said it
-			finding.Detail = report.Reason
+			finding.Detail = "Cause: " + report.Reason + "."
 		}
 		stage.add(finding)
 	}
@@ -92,7 +92,7 @@ func judgeSlot(seen *Database) Stage {
 		first := report.Gaps[0]
 		stage.add(Finding{
 			Verdict: Critical, State: "possible gap", Problem: "Events written after " + first.After.UTC().Format(time.DateTime) + " UTC may have been passed over.",
-			Detail: first.Reason, Next: first.NextStep, Runbook: "possible-gap",
+			Detail: "Cause: " + first.Reason + ".", Next: first.NextStep, Runbook: "possible-gap",
 		})
 	}
 	return stage

@@ -54,8 +54,8 @@ func judgeLetters(now Observation) Stage {
 		stage.add(Finding{
 			Verdict: Warning, State: asCount(float64(letters.Open)) + " open",
 			Problem: counted(letters.Open, "event") + " could not be delivered.",
-			Detail:  "They are kept as dead letters. On a hold_key route, later events of the same key wait behind them.",
-			Next:    "Read each letter's `dlq_reason` and `dlq_error`, in its headers or the router's log, and mend the cause.", Runbook: "dead-letters",
+			Detail:  "Nothing is lost. On a `hold_key` route, later events of the same key wait behind them.",
+			Next:    "Run `outbox-router dlq list` for the causes. Mend them, then run `outbox-router dlq replay --all`.", Runbook: "dead-letters",
 		})
 	}
 	return stage

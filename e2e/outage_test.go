@@ -40,12 +40,13 @@ func TestKafkaOutageDeadLettersNothing(t *testing.T) {
 	f := startPipeline(t, "dead_letter: {patience: 1s}")
 	running := f.startRouter()
 	stopTraffic := f.startTraffic()
+	check(t, f.AwaitStoredOffset(t.Context()))
 	f.awaitMoreOrders(1000)
 
 	disrupt(t, stack.Kafka, f.stack.Kill)
 	latecomer := f.launchRouter()
 	f.expectWaiting(latecomer, f.Brokers[0])
-	check(t, running.AwaitUnready(t.Context()))
+	f.expectWaiting(running, f.Brokers[0])
 	stopTraffic()
 
 	check(t, f.stack.Start(t.Context(), stack.Kafka))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -63,6 +64,18 @@ func (p *Pipeline) StartConnector(ctx context.Context) error {
 		}
 		_, status, err := await.Request(ctx, http.MethodGet, p.connectorURL()+"/status")
 		return errors.Join(fmt.Errorf("the connector's status is %s", status), err)
+	})
+}
+
+// AwaitStoredOffset waits until Connect has stored the connector's position, which it does every 10 s.
+// A connector that restarts before that takes a new snapshot, which is in seq order and not in commit order.
+func (p *Pipeline) AwaitStoredOffset(ctx context.Context) error {
+	return await.Until(ctx, "Connect to store an offset", func() error {
+		_, offsets, err := await.Request(ctx, http.MethodGet, p.connectorURL()+"/offsets")
+		if err == nil && !strings.Contains(offsets, `"lsn_commit"`) {
+			return errors.New(offsets)
+		}
+		return err
 	})
 }
 

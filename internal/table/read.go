@@ -1,0 +1,143 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/outboxrouter/outbox-router/internal/relay"
+	"github.com/outboxrouter/outbox-router/router/deadletter"
+)
+
+// A Head is a row without its content. A column that is NULL or absent is zero.
+type Head struct {
+	ID        string
+	Seq       int64
+	CreatedAt time.Time
+	Topic     string
+	EventType string
+	Status    Status
+	Xmin      uint32 // the transaction that last wrote the row
+}
+
+// A Row is a whole row, ready for the relay. A repair must still set the Input's Replay.
+type Row struct {
+	Head
+	Input relay.Input
+}
+
+// pageRows is how many heads a Scan holds at a time.
+const pageRows = 5000
+
+func (t *Table) head() string {
+	seq := "0"
+	if t.HasSeq() {
+		seq = "coalesce(" + ref(t.Columns.Seq) + ", 0)"
+	}
+	c := t.Columns
+	return "SELECT " + strings.Join([]string{
+		t.text(c.ID), seq, t.instant(c.CreatedAt), t.text(c.Topic), t.text(c.EventType), t.text(c.Status), "e.xmin",
+	}, ", ")
+}
+
+func scanHead(row pgx.CollectableRow) (Head, error) {
+	var head Head
+	err := head.scan(row)
+	return head, err
+}
+
+func (h *Head) scan(row pgx.CollectableRow, more ...any) error {
+	var createdAt pgtype.Timestamptz // may be NULL or infinite
+	err := row.Scan(append([]any{&h.ID, &h.Seq, &createdAt, &h.Topic, &h.EventType, (*string)(&h.Status), &h.Xmin}, more...)...)
+	h.CreatedAt = createdAt.Time.UTC()
+	return err
+}
+
+// Count counts the rows that the filter picks, and those that it would but for the baseline.
+func (t *Table) Count(ctx context.Context, filter Filter) (picked, beforeBaseline int, err error) {
+	if err := t.check(filter); err != nil {
+		return 0, 0, err
+	}
+	var all int
+	err = t.pool.QueryRow(ctx, "SELECT count(*) FILTER (WHERE "+t.afterBaseline()+"), count(*)"+t.from()+" WHERE "+t.conditions(filter)).Scan(&picked, &all)
+	return picked, all - picked, t.failed("read", err)
+}
+
+// Scan visits the heads of the picked rows in order, a page at a time, as they were at one moment:
+// now, or that of an exported snapshot if one is named. Visit may use the table.
+func (t *Table) Scan(ctx context.Context, filter Filter, snapshot string, visit func([]Head) error) error {
+	if err := t.check(filter); err != nil {
+		return err
+	}
+	tx, err := t.pool.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly})
+	if err != nil {
+		return t.failed("read", err)
+	}
+	defer func() { _ = tx.Rollback(ctx) }() // it has written nothing
+	declare := "DECLARE heads NO SCROLL CURSOR FOR " + t.head() + t.from() + t.where(filter) + t.order()
+	if snapshot != "" {
+		declare = "SET TRANSACTION SNAPSHOT '" + strings.ReplaceAll(snapshot, "'", "''") + "'; " + declare
+	}
+	if _, err := tx.Exec(ctx, declare); err != nil {
+		return t.failed("read", err)
+	}
+	for {
+		rows, _ := tx.Query(ctx, fmt.Sprintf("FETCH %d FROM heads", pageRows))
+		heads, err := pgx.CollectRows(rows, scanHead)
+		if err != nil || len(heads) == 0 {
+			return t.failed("read", err)
+		}
+		if err := visit(heads); err != nil {
+			return err
+		}
+	}
+}
+
+// Heads gives the heads of those rows that exist, in no order, and whatever the baseline.
+func (t *Table) Heads(ctx context.Context, ids []string) ([]Head, error) {
+	rows, _ := t.pool.Query(ctx, t.head()+t.from()+t.whereIDs(), t.possible(ids))
+	heads, err := pgx.CollectRows(rows, scanHead)
+	return heads, t.failed("read", err)
+}
+
+// Rows gives those rows that exist, in order.
+func (t *Table) Rows(ctx context.Context, ids []string) ([]Row, error) {
+	return t.rows(ctx, t.whereIDs()+t.order(), t.possible(ids))
+}
+
+// First gives up to limit of the picked rows, in order.
+func (t *Table) First(ctx context.Context, filter Filter, limit int) ([]Row, error) {
+	if err := t.check(filter); err != nil {
+		return nil, err
+	}
+	return t.rows(ctx, t.where(filter)+t.order()+" LIMIT $1", limit)
+}
+
+func (t *Table) rows(ctx context.Context, clauses string, args ...any) ([]Row, error) {
+	found, _ := t.pool.Query(ctx, t.head()+", "+t.value()+t.from()+clauses, args...)
+	now := time.Now()
+	rows, err := pgx.CollectRows(found, func(from pgx.CollectableRow) (Row, error) {
+		row := Row{Input: relay.Input{Format: deadletter.TableRow, FetchedAt: now}}
+		err := row.scan(from, &row.Input.Value)
+		row.Input.Origin = t.origin(&row.Head)
+		return row, err
+	})
+	return rows, t.failed("read", err)
+}
+
+// origin is the same each time a row is read, so that a row has one letter at most.
+func (t *Table) origin(head *Head) deadletter.Origin {
+	origin := deadletter.Origin{Source: deadletter.Source{Topic: t.Name, Partition: deadletter.RowsBySeq}, Offset: head.Seq, TimeMs: head.CreatedAt.UnixMilli()}
+	origin.Topic = strings.ReplaceAll(origin.Topic, "/", "_") // a slash parts the fields of a letter's key
+	if !t.HasSeq() {
+		hash := fnv.New64a()
+		_, _ = hash.Write([]byte(head.ID)) // a hash takes every write
+		origin.Partition, origin.Offset = deadletter.RowsByTime, int64(hash.Sum64()>>1)
+	}
+	return origin
+}

@@ -1,0 +1,128 @@
+// Package table reads and stamps the rows of an outbox table, whichever columns it has.
+package table
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// Columns names the columns that this package uses. Only ID must exist.
+type Columns struct {
+	ID, Seq, Topic, EventType, CreatedAt string
+	Status, PublishedAt, LastError       string
+}
+
+// DefaultColumns gives the names in the shipped table.
+func DefaultColumns() Columns {
+	return Columns{
+		ID: "id", Seq: "seq", Topic: "topic", EventType: "event_type", CreatedAt: "created_at",
+		Status: "status", PublishedAt: "published_at", LastError: "last_error",
+	}
+}
+
+// A Baseline is the newest row that is no event. At most one field is set.
+type Baseline struct {
+	Seq       int64
+	CreatedAt time.Time
+}
+
+// Options says where a table is.
+type Options struct {
+	Database *pgx.ConnConfig
+	Name     string // schema.table, in the catalog's exact case
+	Columns  Columns
+	Baseline Baseline
+}
+
+// A Table is an open outbox table. It is safe for concurrent use, and connects again after an outage.
+type Table struct {
+	Options
+	pool   *pgxpool.Pool
+	quoted string
+	all    []column // in the table's order
+}
+
+type column struct{ Name, Type string }
+
+const (
+	connectTimeout  = 10 * time.Second
+	mostConnections = 4
+)
+
+// Open connects and reads which columns there are. Close the table after use.
+func Open(ctx context.Context, options Options) (*Table, error) {
+	config, err := pgxpool.ParseConfig("")
+	if err != nil {
+		return nil, err
+	}
+	config.ConnConfig, config.MaxConns = options.Database.Copy(), mostConnections
+	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec // passes a pooler in transaction mode
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = connectTimeout
+	}
+	t := &Table{Options: options, quoted: pgx.Identifier(strings.SplitN(options.Name, ".", 2)).Sanitize()}
+	if t.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
+		return nil, err
+	}
+	if err := t.inspect(ctx); err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *Table) inspect(ctx context.Context) (err error) {
+	rows, _ := t.pool.Query(ctx, `SELECT attname, atttypid::regtype::text FROM pg_attribute
+		WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, t.quoted)
+	switch t.all, err = pgx.CollectRows(rows, pgx.RowToStructByPos[column]); {
+	case err != nil:
+		return t.failed("read", err)
+	case len(t.all) == 0:
+		return fmt.Errorf("database %s has no table %s; run outbox.sql, or correct database.table", t.Database.Database, t.Name)
+	case !t.has(t.Columns.ID):
+		return fmt.Errorf("table %s has no column %s, so its events cannot be told apart", t.Name, t.Columns.ID)
+	case t.Baseline.Seq != 0 && !t.HasSeq(), !t.Baseline.CreatedAt.IsZero() && !t.HasTime():
+		return fmt.Errorf("table %s lacks the column that database.baseline names", t.Name)
+	}
+	return nil
+}
+
+// Close ends the connections.
+func (t *Table) Close() { t.pool.Close() }
+
+// Pool is for a caller's own statements.
+func (t *Table) Pool() *pgxpool.Pool { return t.pool }
+
+// Quoted is the table's name, for a statement.
+func (t *Table) Quoted() string { return t.quoted }
+
+// HasSeq reports whether the rows are numbered in the order of their inserts.
+func (t *Table) HasSeq() bool { return isInteger(t.typeOf(t.Columns.Seq)) }
+
+// HasTime reports whether the rows say when they were created.
+func (t *Table) HasTime() bool { return strings.HasPrefix(t.typeOf(t.Columns.CreatedAt), "timestamp") }
+
+func (t *Table) has(name string) bool { return t.typeOf(name) != "" }
+
+func (t *Table) typeOf(name string) string {
+	for _, c := range t.all {
+		if c.Name == name {
+			return c.Type
+		}
+	}
+	return ""
+}
+
+func isInteger(typeName string) bool { return typeName == "bigint" || typeName == "integer" }
+
+func (t *Table) failed(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot %s table %s: %w", doing, t.Name, err)
+}

@@ -1,0 +1,90 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+)
+
+// A Status is a value of the status column.
+type Status string
+
+// The statuses.
+const (
+	Pending   Status = "PENDING"
+	Published Status = "PUBLISHED"
+	Failed    Status = "FAILED"
+	Discarded Status = "DISCARDED"
+)
+
+// A Stamp says what became of a row's event.
+type Stamp struct {
+	ID     string
+	Status Status
+	At     time.Time // when it was published
+	Error  string    // why it was not
+}
+
+// CheckStamping says why the table cannot be stamped, if it cannot.
+func (t *Table) CheckStamping() error {
+	if !t.has(t.Columns.Status) {
+		return fmt.Errorf("table %s has no status column to stamp; add `status TEXT NOT NULL DEFAULT 'PENDING'`", t.Name)
+	}
+	return nil
+}
+
+// Stamp writes the stamps in one statement; give each row one at most. PUBLISHED is final, and
+// DISCARDED gives way to it alone, so the order in which news arrives does not matter.
+func (t *Table) Stamp(ctx context.Context, stamps []Stamp) error {
+	if len(stamps) == 0 {
+		return nil
+	}
+	n := len(stamps)
+	ids, statuses, times, reasons := make([]string, n), make([]string, n), make([]time.Time, n), make([]string, n)
+	for i, stamp := range stamps {
+		ids[i], statuses[i], times[i] = stamp.ID, string(stamp.Status), stamp.At
+		reasons[i] = strings.ToValidUTF8(strings.ReplaceAll(stamp.Error, "\x00", ""), "")
+	}
+	c := t.Columns
+	set := quote(c.Status) + " = s.status::" + t.typeOf(c.Status)
+	if t.has(c.PublishedAt) {
+		at := "s.at"
+		if t.typeOf(c.PublishedAt) == "timestamp without time zone" {
+			at += " AT TIME ZONE 'UTC'"
+		}
+		set += ", " + quote(c.PublishedAt) + " = CASE WHEN s.status = 'PUBLISHED' THEN " + at + " END"
+	}
+	if t.has(c.LastError) {
+		set += ", " + quote(c.LastError) + " = nullif(s.error, '')"
+	}
+	_, err := t.pool.Exec(ctx, fmt.Sprintf(`UPDATE %s AS e SET %s
+		FROM unnest($1::text[], $2::text[], $3::timestamptz[], $4::text[]) AS s (id, status, at, error)
+		WHERE %s = s.id::%s AND %[5]s <> 'PUBLISHED' AND (%[5]s <> 'DISCARDED' OR s.status = 'PUBLISHED')`,
+		t.quoted, set, ref(c.ID), t.idType(), t.text(c.Status)), ids, statuses, times, reasons)
+	return t.failed("stamp", err)
+}
+
+// Delete removes rows in one statement. A row that has been given the same id since stays.
+func (t *Table) Delete(ctx context.Context, heads []Head) (deleted int, err error) {
+	ids, times := make([]string, len(heads)), make([]time.Time, len(heads))
+	for i, head := range heads {
+		ids[i], times[i] = head.ID, head.CreatedAt
+	}
+	tag, err := t.pool.Exec(ctx, fmt.Sprintf(`DELETE%s USING unnest($1::text[], $2::timestamptz[]) AS d (id, at) WHERE %s = d.id::%s AND %s = d.at`,
+		t.from(), ref(t.Columns.ID), t.idType(), t.instant(t.Columns.CreatedAt)), ids, times)
+	return int(tag.RowsAffected()), t.failed("delete from", err)
+}
+
+// Backlog counts the pending rows, and gives the age of the oldest by the database's clock.
+func (t *Table) Backlog(ctx context.Context) (pending int, oldest time.Duration, err error) {
+	var first, now pgtype.Timestamptz
+	err = t.pool.QueryRow(ctx, "SELECT count(*), min("+t.instant(t.Columns.CreatedAt)+"), clock_timestamp()"+t.from()+t.where(Filter{Pending: true})).
+		Scan(&pending, &first, &now)
+	if !first.Time.IsZero() {
+		oldest = max(now.Time.Sub(first.Time), 0)
+	}
+	return pending, oldest, t.failed("read", err)
+}

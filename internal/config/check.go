@@ -36,7 +36,7 @@ func (c *Config) check(r *report, folder string) {
 
 func (c *Config) checkSource(r *report) {
 	r.choice("source.mode", c.Source.Mode, []string{ModeDebezium}, "poll")
-	r.choice("source.layout", c.Source.Layout, []string{LayoutEventOutbox}, "eventrouter")
+	c.Source.checkLayout(r)
 	r.choice("source.ordering", c.Source.Ordering, []string{OrderingPerKey, OrderingNone})
 	if len(c.Source.Topics) == 0 {
 		r.addf("source.topics", "the list is empty; name the raw topic, or leave the key out")

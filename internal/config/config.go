@@ -34,6 +34,7 @@ const (
 	ExactlyOnce       = "exactly_once"   // delivery
 	ModeDebezium      = "debezium"       // source.mode
 	LayoutEventOutbox = "event_outbox"   // source.layout
+	LayoutEventRouter = "eventrouter"    // source.layout
 	OrderingPerKey    = "per_key"        // source.ordering
 	OrderingNone      = "none"           // source.ordering
 	HoldKey           = "hold_key"       // routes[].on_failure
@@ -57,6 +58,12 @@ type Source struct {
 	Mode     string   `yaml:"mode"`
 	Layout   string   `yaml:"layout"`
 	Ordering string   `yaml:"ordering"`
+
+	Columns         Columns  `yaml:"columns"`
+	Placements      []string `yaml:"placements"`
+	TopicTemplate   string   `yaml:"topic_template"`
+	PayloadEncoding string   `yaml:"payload_encoding"`
+	TimeUnit        string   `yaml:"time_unit"`
 }
 
 // Registry says how to reach the Schema Registry. Credentials written into the URL are moved to

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/outboxrouter/outbox-router/router/debezium"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/outboxrouter/outbox-router/internal/config"
@@ -43,6 +45,7 @@ func TestDefaultsDeriveFromTheName(t *testing.T) {
 		Source: config.Source{
 			Topics: []string{"Shop-EU.1.public.event_outbox"}, Group: "Shop-EU.1-router",
 			Mode: "debezium", Layout: "event_outbox", Ordering: "per_key",
+			Columns: config.Columns(debezium.EventOutbox().Columns), TopicTemplate: "{topic}",
 		},
 		Delivery:        "at_least_once",
 		Registry:        config.Registry{URL: "http://localhost:8081"},
@@ -152,14 +155,13 @@ func TestEachMistakeIsOneProblemThatNamesItsCause(t *testing.T) {
 		minimal + "name: ${NAME:-a}":         "with no default",
 		minimal + "name: a b":                "name:",
 		minimal + "source: {mode: poll}":     "not supported",
-		minimal + "source: {columns: {}}":    "unknown key",
+		minimal + "source: {xyzzy: {}}":      "unknown key",
 		minimal + "source: {topics: []}":     "list is empty",
 		minimal + "source: {topics: [a, a]}": "twice",
 		minimal + "log: {level: loud}":       "debug, info",
 		minimal + "http: {listen: 9464}":     "host:port",
 		minimal + "shutdown_timeout: -1s":    "not a duration",
 
-		minimal + "source: {layout: eventrouter}":                    "not supported",
 		minimal + "database: {mark_published: true}":                 "needs database.url",
 		minimal + "database: {table: 'a;drop'}":                      "not schema.table",
 		minimal + "database: {slot: My-Slot}":                        "lower-case",

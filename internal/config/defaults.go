@@ -26,6 +26,7 @@ func (c *Config) deriveDefaults() {
 	fill(&c.Connect.Connector, c.Name)
 	fill(&c.HTTP.Listen, "127.0.0.1:9464")
 	fill(&c.Log.Format, LogJSON)
+	c.Source.deriveLayout()
 	for i := range c.Routes {
 		fill(&c.Routes[i].Subject, "{topic}-value")
 		fill(&c.Routes[i].OnFailure, HoldKey)

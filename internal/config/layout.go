@@ -48,6 +48,22 @@ func (c *Config) Layout() debezium.Layout {
 	return layout
 }
 
+// RequiredColumns are those without which no row is an event.
+func (c *Config) RequiredColumns() []string {
+	columns := c.Source.Columns
+	names := []string{columns.ID, columns.PartitionKey, columns.Payload}
+	if !c.typeOptional() {
+		names = append(names, columns.EventType)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// typeOptional holds under eventrouter too, because EventRouter never reads the type.
+func (c *Config) typeOptional() bool {
+	return c.Source.Columns.EventType == "" || c.Source.Layout == LayoutEventRouter
+}
+
 func timeUnits() map[string]time.Duration {
 	return map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
 }

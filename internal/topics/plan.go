@@ -38,28 +38,34 @@ type Change struct {
 
 // Plan gives a step for each spec. Only the topics named in mayGrow get more partitions.
 func Plan(specs []Spec, cluster Cluster, mayGrow []string) []Step {
-	var rawBytes int64
-	for _, spec := range specs {
-		if spec.Role == Raw {
-			rawBytes = max(rawBytes, number(spec.enforcedConfig(cluster.Topics[spec.Name], 0)[MaxMessageBytes]))
-		}
-	}
 	steps := make([]Step, len(specs))
 	for i, spec := range specs {
+		sourceBytes := largestSource(spec, specs, cluster)
 		if current, exists := cluster.Topics[spec.Name]; exists {
-			steps[i] = planUpdate(spec, current, rawBytes, slices.Contains(mayGrow, spec.Name))
+			steps[i] = planUpdate(spec, current, sourceBytes, slices.Contains(mayGrow, spec.Name))
 		} else {
-			steps[i] = planCreate(spec, cluster.Brokers, rawBytes)
+			steps[i] = planCreate(spec, cluster.Brokers, sourceBytes)
 		}
 	}
 	return steps
 }
 
-func planCreate(spec Spec, brokers int, rawBytes int64) Step {
+// largestSource is the size of the largest record that can become a letter in the topic.
+func largestSource(letters Spec, specs []Spec, cluster Cluster) (size int64) {
+	for _, spec := range specs {
+		if letters.Role == DeadLetter && spec.Role == Raw || spec.Name == letters.Consumed {
+			current := cluster.Topics[spec.Name]
+			size = max(size, number(cmp.Or(spec.enforcedConfig(current, 0)[MaxMessageBytes], current.Config[MaxMessageBytes])))
+		}
+	}
+	return size
+}
+
+func planCreate(spec Spec, brokers int, sourceBytes int64) Step {
 	replication := cmp.Or(spec.Replication, int16(min(brokers, safeReplication)))
 	step := Step{Topic: spec.Name, Role: spec.Role, Action: None, Partitions: spec.partitions(), Replication: replication}
 	config := spec.initialConfig(replication)
-	maps.Copy(config, spec.enforcedConfig(State{Replication: replication}, rawBytes))
+	maps.Copy(config, spec.enforcedConfig(State{Replication: replication}, sourceBytes))
 	if int(replication) > brokers {
 		step.problemf("not created: replication %d needs as many brokers, and the cluster has %d", replication, brokers)
 	} else if step.takesWrites(config) {
@@ -68,13 +74,13 @@ func planCreate(spec Spec, brokers int, rawBytes int64) Step {
 	return step
 }
 
-func planUpdate(spec Spec, current State, rawBytes int64, mayGrow bool) Step {
+func planUpdate(spec Spec, current State, sourceBytes int64, mayGrow bool) Step {
 	step := Step{Topic: spec.Name, Role: spec.Role, Action: None, Partitions: current.Partitions, Replication: current.Replication}
 	switch wanted := cmp.Or(spec.Partitions, current.Partitions); {
 	case wanted == current.Partitions:
 	case wanted < current.Partitions:
 		step.problemf("has %d partitions, not %d, and Kafka cannot remove any; set its partitions to %[1]d", current.Partitions, wanted)
-	case spec.Role == DeadLetter:
+	case spec.Role.keepsLetters():
 		step.problemf("has %d partitions, not %d, and more would part open letters from their keys; set its partitions to %[1]d",
 			current.Partitions, wanted)
 	case mayGrow:
@@ -86,7 +92,7 @@ func planUpdate(spec Spec, current State, rawBytes int64, mayGrow bool) Step {
 	if spec.Replication != 0 && spec.Replication != current.Replication {
 		step.problemf("has replication %d, not %d; change that with kafka-reassign-partitions", current.Replication, spec.Replication)
 	}
-	config := spec.enforcedConfig(current, rawBytes)
+	config := spec.enforcedConfig(current, sourceBytes)
 	if !step.takesWrites(config) {
 		delete(config, MinInsyncReplicas)
 	}

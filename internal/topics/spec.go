@@ -18,7 +18,16 @@ const (
 	Heartbeat  Role = "heartbeat"
 	Business   Role = "business"
 	DeadLetter Role = "dead_letter"
+
+	Retry           Role = "retry"            // a tier of a topic's consumers
+	Replay          Role = "replay"           // where their letters are handed back
+	ConsumerLetters Role = "consumer_letters" // their dead-letter topic
 )
+
+// Single reports whether a topic of this role gets one partition, whatever the default for others.
+func (r Role) Single() bool { return r == Heartbeat || r == Replay || r.keepsLetters() }
+
+func (r Role) keepsLetters() bool { return r == DeadLetter || r == ConsumerLetters }
 
 // A Spec is what the configuration asks of one topic. A zero field gets a default in a new topic,
 // and leaves an existing one as it is.
@@ -28,6 +37,7 @@ type Spec struct {
 	Partitions  int32
 	Replication int16
 	Config      map[string]string // by Kafka's names
+	Consumed    string            // for a topic of consumers: the topic whose records it must have room for
 }
 
 // Kafka's names for the settings that this package has a view on.
@@ -52,7 +62,7 @@ const (
 
 // partitions is the count for a new topic.
 func (s Spec) partitions() int32 {
-	if s.Role == Heartbeat || s.Role == DeadLetter {
+	if s.Role.Single() {
 		return cmp.Or(s.Partitions, 1)
 	}
 	return cmp.Or(s.Partitions, defaultPartitions)
@@ -67,28 +77,35 @@ func (s Spec) initialConfig(replication int16) map[string]string {
 	case Heartbeat:
 		config[RetentionMillis] = itoa(day.Milliseconds())
 		config[CleanupPolicy] = "delete"
-	case Business, DeadLetter:
+	case Retry, Replay:
+		config[RetentionMillis] = itoa((30 * day).Milliseconds())
+	case Business, DeadLetter, ConsumerLetters:
 	}
 	return config
 }
 
 // enforcedConfig is what the topic must have, new or not: what the pipeline needs in order to lose
 // nothing, then what the configuration asks. A current value that is safer than needed stays.
-func (s Spec) enforcedConfig(current State, rawBytes int64) map[string]string {
+func (s Spec) enforcedConfig(current State, sourceBytes int64) map[string]string {
 	config := map[string]string{}
 	atLeast := func(key string, least int64) { config[key] = itoa(max(least, number(current.Config[key]))) }
+	letterBytes := max(leastLetterBytes, min(2*sourceBytes, 1<<31-1))
 	switch s.Role {
 	case Raw:
 		config[CleanupPolicy] = "delete" // Compaction would keep one event for each key.
 		atLeast(MaxMessageBytes, rawMessageBytes)
 		atLeast(MinInsyncReplicas, safeMinInsync(current.Replication))
-	case DeadLetter:
+	case Retry, Replay:
+		config[CleanupPolicy] = "delete"
+		atLeast(MaxMessageBytes, letterBytes)
+		atLeast(MinInsyncReplicas, safeMinInsync(current.Replication))
+	case DeadLetter, ConsumerLetters:
 		config[CleanupPolicy] = "compact"
 		config[RetentionMillis] = "-1"
 		if lag := number(current.Config[MaxCompactionLag]); lag == 0 || lag > day.Milliseconds() {
 			config[MaxCompactionLag] = itoa(day.Milliseconds())
 		}
-		atLeast(MaxMessageBytes, max(leastLetterBytes, min(2*rawBytes, 1<<31-1)))
+		atLeast(MaxMessageBytes, letterBytes)
 		atLeast(MinInsyncReplicas, safeMinInsync(current.Replication))
 	case Business, Heartbeat:
 	}

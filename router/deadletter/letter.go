@@ -6,6 +6,7 @@ package deadletter
 
 import (
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -35,10 +36,11 @@ type Format string
 const (
 	RawRecord Format = "debezium/1"  // the raw record's value, byte for byte
 	TableRow  Format = "row/1"       // a row read from the table, as JSON
+	Consumed  Format = "consumed/1"  // the value of a record that a consumer failed on; Key and EventHeaders are whole
 	Discarded Format = "discarded/1" // no value: the mark that a discard leaves
 )
 
-// With these caps and the router's limit on keys, a letter's headers stay under 64 KiB.
+// With these caps and the router's limit on keys, the headers of a router's letter stay under 64 KiB.
 const (
 	maxErrorBytes        = 2 << 10
 	maxEventHeaderBytes  = 2 << 10
@@ -47,7 +49,7 @@ const (
 
 // A Letter is an event that was not delivered, and why.
 type Letter struct {
-	Pipeline string
+	Pipeline string // or the name of the consumer
 	Origin   Origin
 	Format   Format
 	Value    []byte // never nil for an open letter
@@ -67,12 +69,10 @@ type Letter struct {
 func (l *Letter) Headers() []event.Header {
 	const ownHeaders = 12
 	headers := make([]event.Header, 0, len(l.EventHeaders)+ownHeaders)
-	room := maxEventHeadersBytes
-	for _, header := range l.EventHeaders {
-		header.Value = clip(header.Value, maxEventHeaderBytes)
-		if size := len(header.Key) + len(header.Value); size <= room {
-			headers, room = append(headers, header), room-size
-		}
+	if l.Format == Consumed {
+		headers = appendWhole(headers, l.EventHeaders)
+	} else {
+		headers = appendClipped(headers, l.EventHeaders)
 	}
 	text := make([]byte, 0, len(l.Error)+256)
 	add := func(name, value string) {
@@ -94,6 +94,17 @@ func (l *Letter) Headers() []event.Header {
 	add(HeaderFailedAt, l.FailedAt.UTC().Format(time.RFC3339Nano))
 	add(HeaderKey, string(l.Key))
 	add(HeaderHolds, strconv.FormatBool(l.Holds))
+	return headers
+}
+
+func appendClipped(headers, ofEvent []event.Header) []event.Header {
+	room := maxEventHeadersBytes
+	for _, header := range ofEvent {
+		header.Value = clip(header.Value, maxEventHeaderBytes)
+		if size := len(header.Key) + len(header.Value); size <= room {
+			headers, room = append(headers, header), room-size
+		}
+	}
 	return headers
 }
 
@@ -134,6 +145,7 @@ func Parse(key, value []byte, headers []event.Header) (Letter, bool) {
 			letter.FailedAt, _ = time.Parse(time.RFC3339Nano, string(header.Value))
 		case HeaderPipeline, HeaderSourceTopic, HeaderSourcePartition, HeaderSourceOffset: // the key says the same
 		default:
+			header.Key = strings.TrimPrefix(header.Key, escape)
 			letter.EventHeaders = append(letter.EventHeaders, header)
 		}
 	}

@@ -10,15 +10,16 @@ import (
 )
 
 func (c *Config) checkTopics(r *report) {
+	c.checkConsumed(r)
 	r.topicSettings("topics.defaults", c.Topics.Defaults)
 	for _, name := range slices.Sorted(maps.Keys(c.Topics.Overrides)) {
 		key, settings := child("topics.overrides", name), c.Topics.Overrides[name]
 		r.topicName(key, name)
-		if !slices.Contains(c.ReservedTopics(), name) && !c.routesTo(name) {
+		if !slices.Contains(append(c.ReservedTopics(), c.consumerTopics()...), name) && !c.routesTo(name) {
 			r.addf(key, "no route reaches this topic; %s", suggest(name, append(c.literalTopics(), c.ReservedTopics()...)))
 		}
 		r.topicSettings(key, settings)
-		if name == c.DeadLetter.Topic && (settings.Retention > 0 || settings.Config[topics.CleanupPolicy] != "") {
+		if (name == c.DeadLetter.Topic || c.HoldsConsumerLetters(name)) && (settings.Retention > 0 || settings.Config[topics.CleanupPolicy] != "") {
 			r.addf(key, "open dead letters must never expire; remove retention and cleanup.policy")
 		}
 		if slices.Contains(c.Source.Topics, name) && strings.Contains(settings.Config[topics.CleanupPolicy], "compact") {

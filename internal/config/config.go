@@ -99,6 +99,7 @@ type DeadLetter struct {
 type Topics struct {
 	Defaults  TopicSettings            `yaml:"defaults"`
 	Overrides map[string]TopicSettings `yaml:"overrides"` // by full name, prefix included
+	Consumed  map[string]ConsumedTopic `yaml:"consumed"`  // likewise
 }
 
 // TopicSettings are the wishes for one topic. Zero means that the file does not say.

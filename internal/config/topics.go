@@ -18,14 +18,14 @@ func (c *Config) TopicSpecs() []topics.Spec {
 			specs = append(specs, c.topicSpec(name, role))
 		}
 	}
-	named := append(c.ReservedTopics(), c.literalTopics()...)
+	named := slices.Concat(c.ReservedTopics(), c.literalTopics(), c.consumerTopics())
 	listed := slices.DeleteFunc(slices.Sorted(maps.Keys(c.Topics.Overrides)), func(name string) bool { return slices.Contains(named, name) })
 
 	add(topics.Raw, c.Source.Topics...)
 	add(topics.Heartbeat, c.HeartbeatTopic())
 	add(topics.Business, append(c.literalTopics(), listed...)...)
 	add(topics.DeadLetter, c.DeadLetter.Topic)
-	return specs
+	return append(specs, c.consumerSpecs()...)
 }
 
 func (c *Config) topicSpec(name string, role topics.Role) topics.Spec {
@@ -34,7 +34,7 @@ func (c *Config) topicSpec(name string, role topics.Role) topics.Spec {
 	if role != topics.Business {
 		defaults.Retention, defaults.Config = 0, nil
 	}
-	if role == topics.Heartbeat || role == topics.DeadLetter {
+	if role.Single() {
 		defaults.Partitions = 0
 	}
 	settings := map[string]string{}

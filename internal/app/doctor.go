@@ -32,10 +32,11 @@ func Diagnose(ctx context.Context, cfg *config.Config, admin *kadm.Client) (_ []
 }
 
 func doctorPipeline(cfg *config.Config) doctor.Pipeline {
+	columns := cfg.Source.Columns
 	pipeline := doctor.Pipeline{
 		Pipeline:      cfg.Pipeline(),
-		KeyColumn:     "partition_key",
-		Columns:       []string{"id", "event_type", "partition_key", "payload"},
+		KeyColumn:     columns.PartitionKey,
+		Columns:       cfg.RequiredColumns(),
 		Ordered:       cfg.Source.Ordering == config.OrderingPerKey,
 		MarkPublished: cfg.Database.MarkPublished,
 		Topics:        cfg.TopicSpecs(),

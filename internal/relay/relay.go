@@ -28,6 +28,7 @@ type Options struct {
 	DeadLetterTopic string
 	Patience        time.Duration // for a configured topic or subject that is absent
 	Router          *router.Router
+	Layout          debezium.Layout
 	TransactionalID string // set for exactly_once
 	DryRun          bool   // nothing is written, and everything counts as acknowledged
 
@@ -47,6 +48,7 @@ type Relay struct {
 	deadLetterTopic string
 	patience        time.Duration
 	router          atomic.Pointer[router.Router]
+	layout          debezium.Layout
 
 	facts    *facts
 	ledger   *deadletter.Ledger
@@ -67,6 +69,7 @@ func New(options Options) *Relay {
 		pipeline:        options.Pipeline,
 		deadLetterTopic: options.DeadLetterTopic,
 		patience:        options.Patience,
+		layout:          options.Layout,
 		facts:           newFacts(options.Admin, options.Registry, metrics),
 		ledger:          options.Ledger,
 		producer:        newProducer(options, metrics),

@@ -34,6 +34,7 @@ type Reference struct {
 const (
 	Truncated     = "the value ends too early"
 	TrailingBytes = "more bytes follow the value"
+	NotUTF8       = "a string is not valid UTF-8"
 	TooMuchJSON   = "as JSON the value is more than 128 times its size, plus 1 MiB"
 )
 

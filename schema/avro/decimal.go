@@ -23,9 +23,9 @@ func decimalForm(precision, scale, size int) form {
 		switch {
 		case failed != 0:
 			return failed
-		case n.exponent < -scale:
+		case n.Exponent < -scale:
 			return s.fail(tooPrecise)
-		case len(n.digits) > 0 && len(n.digits)+n.exponent > precision-scale:
+		case len(n.Digits) > 0 && len(n.Digits)+n.Exponent > precision-scale:
 			return s.fail(tooLarge)
 		}
 		unscaled := s.twosComplement(n, scale)
@@ -35,7 +35,7 @@ func decimalForm(precision, scale, size int) form {
 		}
 		// The parser has checked that the precision fits the size.
 		var sign byte
-		if n.negative {
+		if n.Negative {
 			sign = 0xff
 		}
 		for range size - len(unscaled) {
@@ -52,13 +52,13 @@ func writeBigDecimal(s *state, token strictjson.Token) fault {
 	if failed != 0 {
 		return failed
 	}
-	unscaled := s.twosComplement(n, n.scale)
-	s.scratch = binary.AppendVarint(appendBytes(unscaled, unscaled), int64(n.scale))
+	unscaled := s.twosComplement(n, n.Scale)
+	s.scratch = binary.AppendVarint(appendBytes(unscaled, unscaled), int64(n.Scale))
 	s.writeBytes(s.scratch[len(unscaled):])
 	return 0
 }
 
-func (s *state) decimal(token strictjson.Token) (*number, fault) {
+func (s *state) decimal(token strictjson.Token) (*strictjson.Decimal, fault) {
 	if token.Kind == strictjson.Number {
 		return s.number(token), 0
 	}
@@ -66,23 +66,23 @@ func (s *state) decimal(token strictjson.Token) (*number, fault) {
 	if rule := strictjson.CheckNumber(text); rule != "" {
 		return nil, s.fail(rule)
 	}
-	if !s.given.parse(text) {
+	if !s.given.Parse(text) {
 		return nil, s.fail("not a decimal number")
 	}
 	return &s.given, 0
 }
 
 // twosComplement returns n × 10^scale, big-endian in the fewest bytes, at the start of s.scratch.
-func (s *state) twosComplement(n *number, scale int) []byte {
-	if small, fits := n.scaled(scale); fits {
+func (s *state) twosComplement(n *strictjson.Decimal, scale int) []byte {
+	if small, fits := n.Scaled(scale); fits {
 		size := bits.Len64(uint64(small^small>>63))/8 + 1
 		s.scratch = binary.BigEndian.AppendUint64(s.scratch[:0], uint64(small)<<(64-8*size))
 		return s.scratch[:size]
 	}
 
 	const wordDigits = 9 // fit a word on any platform, which lets big.Int work in place
-	s.scratch = append(s.scratch[:0], n.digits...)
-	for range n.exponent + scale {
+	s.scratch = append(s.scratch[:0], n.Digits...)
+	for range n.Exponent + scale {
 		s.scratch = append(s.scratch, '0')
 	}
 	value := s.unscaled.SetUint64(0)
@@ -92,12 +92,12 @@ func (s *state) twosComplement(n *number, scale int) []byte {
 		value.Add(value, s.word.SetUint64(digitsValue(digits[:width])))
 		digits = digits[width:]
 	}
-	if n.negative { // -x is the complement of x-1
+	if n.Negative { // -x is the complement of x-1
 		value.Sub(value, s.word.SetUint64(1))
 	}
 	size := value.BitLen()/8 + 1
 	s.scratch = value.FillBytes(slices.Grow(s.scratch[:0], size)[:size])
-	if n.negative {
+	if n.Negative {
 		for i := range s.scratch {
 			s.scratch[i] ^= 0xff
 		}

@@ -104,7 +104,7 @@ func (d *decoder) printLong(value int64) { d.out = strconv.AppendInt(d.out, valu
 func (d *decoder) printString(text []byte) {
 	var err error
 	if d.out, err = jsontext.AppendQuote(d.out, text); err != nil {
-		d.fail("a string is not valid UTF-8")
+		d.fail(schema.NotUTF8)
 	}
 }
 

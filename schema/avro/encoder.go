@@ -80,7 +80,7 @@ type state struct {
 	search
 
 	scratch        []byte // for use between two calls of encode
-	given, seen    number
+	given, seen    strictjson.Decimal
 	unscaled, word big.Int
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/outboxrouter/outbox-router/schema"
 	"github.com/outboxrouter/outbox-router/schema/avro"
 	"github.com/outboxrouter/outbox-router/schema/jsonschema"
+	"github.com/outboxrouter/outbox-router/schema/protobuf"
 )
 
 // compile turns a registered schema into a version. One that we cannot use is an answer, not an error.
@@ -77,6 +78,8 @@ func Compile(kind schema.Type, text string, references []schema.Reference) (sche
 		return avro.Compile(text, references)
 	case schema.JSONSchema:
 		return jsonschema.Compile(text, references)
+	case schema.Protobuf:
+		return protobuf.Compile(text, references)
 	}
 	return nil, fmt.Errorf("schemas of type %s are not supported; use Avro, JSON Schema or Protobuf", kind)
 }

@@ -10,18 +10,8 @@ import (
 // Discard closes the matching letters for good, without sending them. Confirm is shown what would
 // go, and nothing is discarded if it fails. Letters that arrive meanwhile are left alone.
 func (o *Office) Discard(ctx context.Context, filter Filter, confirm func([]*Group) error) (discarded int, err error) {
-	var groups Groups
-	var places []deadletter.Place
-	err = o.Each(ctx, filter, func(item Item) error {
-		entry, _ := o.Ledger.Find(item.Origin)
-		places = append(places, entry.Place)
-		groups.Add(item)
-		return nil
-	})
+	places, err := o.confirmed(ctx, filter, confirm)
 	if err != nil || len(places) == 0 {
-		return 0, err
-	}
-	if err := confirm(groups.Sorted()); err != nil {
 		return 0, err
 	}
 	if o.DryRun {
@@ -46,4 +36,18 @@ func (o *Office) Discard(ctx context.Context, filter Filter, confirm func([]*Gro
 		return nil
 	})
 	return discarded, err
+}
+
+// confirmed gives the places of the matching letters, once confirm has agreed to them.
+func (o *Office) confirmed(ctx context.Context, filter Filter, confirm func([]*Group) error) (places []deadletter.Place, err error) {
+	var groups Groups
+	err = o.Each(ctx, filter, func(item Item) error {
+		places = append(places, o.Letters.Place(item.Letter))
+		groups.Add(item)
+		return nil
+	})
+	if err != nil || len(places) == 0 {
+		return nil, err
+	}
+	return places, confirm(groups.Sorted())
 }

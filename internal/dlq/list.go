@@ -20,6 +20,14 @@ type Item struct {
 	HoldsBack int // held letters that follow when it is closed
 }
 
+// Consumer names the consumer that failed, and is empty for a router's letter.
+func (i Item) Consumer() string {
+	if i.Format != deadletter.Consumed {
+		return ""
+	}
+	return i.Pipeline
+}
+
 // Each visits the open letters that match, in the topic's order.
 func (o *Office) Each(ctx context.Context, filter Filter, visit func(Item) error) error {
 	if err := o.Letters.CatchUp(ctx); err != nil {
@@ -44,6 +52,7 @@ func (o *Office) Payload(ctx context.Context, letter *deadletter.Letter) []byte 
 
 // A Cause is what letters have in common when one fix would mend them all.
 type Cause struct {
+	Consumer  string       `json:"consumer,omitempty"`
 	Reason    event.Reason `json:"reason"`
 	Topic     string       `json:"topic"`
 	EventType string       `json:"event_type"`
@@ -75,7 +84,7 @@ func (g *Groups) Add(item Item) {
 	if g.byCause == nil {
 		g.byCause, g.positions = map[Cause]*Group{}, regexp.MustCompile(`\[\d+\]`)
 	}
-	cause := Cause{Reason: item.Reason, Topic: item.TargetTopic, EventType: string(event.HeaderValue(item.EventHeaders, event.HeaderType))}
+	cause := Cause{Consumer: item.Consumer(), Reason: item.Reason, Topic: item.TargetTopic, EventType: string(event.HeaderValue(item.EventHeaders, event.HeaderType))}
 	if path, _, found := strings.Cut(item.Error, ": "); found && strings.HasPrefix(path, "$") {
 		if cause.Path = path; strings.Contains(path, "[") {
 			cause.Path = g.positions.ReplaceAllLiteralString(path, "[]")

@@ -34,18 +34,19 @@ type Office struct {
 
 // A Filter picks letters. A letter must match one value of each field that has any.
 type Filter struct {
-	IDs     []string // an event id, or a letter's key
-	Reasons []string
-	Topics  []string
-	Types   []string
-	Tenants []string
-	Keys    []string
-	Since   time.Time // of the latest failure
+	IDs       []string // an event id, or a letter's key
+	Reasons   []string
+	Topics    []string
+	Types     []string
+	Tenants   []string
+	Keys      []string
+	Consumers []string
+	Since     time.Time // of the latest failure
 }
 
 // Empty reports whether the filter picks every letter.
 func (f *Filter) Empty() bool {
-	return len(f.IDs)+len(f.Reasons)+len(f.Topics)+len(f.Types)+len(f.Tenants)+len(f.Keys) == 0 && f.Since.IsZero()
+	return len(f.IDs)+len(f.Reasons)+len(f.Topics)+len(f.Types)+len(f.Tenants)+len(f.Keys)+len(f.Consumers) == 0 && f.Since.IsZero()
 }
 
 func (f *Filter) matches(letter *deadletter.Letter) bool {
@@ -55,6 +56,7 @@ func (f *Filter) matches(letter *deadletter.Letter) bool {
 	header := func(name string) []byte { return event.HeaderValue(letter.EventHeaders, name) }
 	return (among(f.IDs, header(event.HeaderID)) || among(f.IDs, letter.Origin.Key(letter.Pipeline))) &&
 		among(f.Reasons, []byte(letter.Reason)) && among(f.Topics, []byte(letter.TargetTopic)) && among(f.Keys, letter.Key) &&
+		among(f.Consumers, []byte(letter.Pipeline)) &&
 		among(f.Types, header(event.HeaderType)) && among(f.Tenants, header(event.HeaderTenantID)) && !letter.FailedAt.Before(f.Since)
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/outboxrouter/outbox-router/event"
 	"github.com/outboxrouter/outbox-router/internal/scan"
 	"github.com/outboxrouter/outbox-router/router/deadletter"
 )
@@ -17,7 +16,7 @@ import (
 type Follower struct {
 	client   *kgo.Client
 	topic    string
-	pipeline string
+	pipeline string // or Consumers
 	ledger   *deadletter.Ledger
 
 	hasRead, distrusted atomic.Bool
@@ -26,6 +25,9 @@ type Follower struct {
 	topicID [16]byte
 	next    map[int32]int64
 }
+
+// Consumers, in place of a pipeline's name, stands for all consumers that share a dead-letter topic.
+const Consumers = ""
 
 // NewFollower returns a follower that has read nothing yet.
 func NewFollower(client *kgo.Client, topic, pipeline string, ledger *deadletter.Ledger) *Follower {
@@ -41,6 +43,9 @@ func (f *Follower) CatchUp(ctx context.Context) error {
 		return ctx.Err()
 	}
 	if err := f.read(ctx); err != nil {
+		if f.pipeline == Consumers {
+			return fmt.Errorf("dead-letter topic %s cannot be read: %w", f.topic, err)
+		}
 		return fmt.Errorf("dead-letter topic %s cannot be read, so it is not known which keys are held: %w", f.topic, err)
 	}
 	f.hasRead.Store(true)
@@ -86,19 +91,26 @@ func (f *Follower) read(ctx context.Context) error {
 
 func (f *Follower) apply(record *kgo.Record) {
 	switch letter, ok := Parse(record); {
-	case !ok || letter.Pipeline != f.pipeline:
-	case letter.Open():
+	case !ok || f.pipeline != Consumers && letter.Pipeline != f.pipeline:
+	case !letter.Open():
+		f.ledger.Close(f.filedUnder(&letter))
+	case (letter.Format == deadletter.Consumed) == (f.pipeline == Consumers): // a router and consumers may share a topic
+		letter.Origin = f.filedUnder(&letter)
 		f.ledger.Open(f.ledger.Entry(&letter, deadletter.Place{Partition: record.Partition, Offset: record.Offset}))
-	default:
-		f.ledger.Close(letter.Origin)
 	}
 }
 
-// Parse reads a record of the dead-letter topic. It reports false for one that is not a letter.
-func Parse(record *kgo.Record) (deadletter.Letter, bool) {
-	headers := make([]event.Header, len(record.Headers))
-	for i, header := range record.Headers {
-		headers[i] = event.Header(header)
+// filedUnder gives the letter's origin in the ledger. Several consumers can fail on one record.
+func (f *Follower) filedUnder(letter *deadletter.Letter) deadletter.Origin {
+	origin := letter.Origin
+	if f.pipeline == Consumers {
+		origin.Topic = letter.Pipeline + "/" + origin.Topic
 	}
-	return deadletter.Parse(record.Key, record.Value, headers)
+	return origin
+}
+
+// Place says where an open letter's latest record is.
+func (f *Follower) Place(letter *deadletter.Letter) deadletter.Place {
+	entry, _ := f.ledger.Find(f.filedUnder(letter))
+	return entry.Place
 }

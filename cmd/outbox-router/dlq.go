@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,11 +12,14 @@ import (
 	"github.com/outboxrouter/outbox-router/event"
 	"github.com/outboxrouter/outbox-router/internal/app"
 	"github.com/outboxrouter/outbox-router/internal/dlq"
+	"github.com/outboxrouter/outbox-router/router/deadletter"
 )
 
 func newDLQCommand(c *cli) *cobra.Command {
-	return newGroupCommand("dlq", "List, replay and discard dead letters",
+	cmd := newGroupCommand("dlq", "List, replay and discard dead letters",
 		newDLQListCommand(c), newDLQShowCommand(c), newDLQReplayCommand(c), newDLQDiscardCommand(c))
+	cmd.PersistentFlags().String("dlq", "", "work on the letters of consumers in this `TOPIC`, such as orders.dlq")
+	return cmd
 }
 
 // filterFlags pick letters.
@@ -32,6 +36,7 @@ func (f *filterFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.Types, "type", nil, "only events of this `TYPE`")
 	flags.StringArrayVar(&f.Tenants, "tenant", nil, "only events of this `TENANT`")
 	flags.StringArrayVar(&f.Keys, "key", nil, "only events with this partition `KEY`")
+	flags.StringArrayVar(&f.Consumers, "consumer", nil, "with --dlq: only letters of the consumer with this `NAME`")
 	flags.Var((*since)(&f.Since), "since", "only letters written since then: an age such as 2h or 7d, or an RFC 3339 time")
 }
 
@@ -42,13 +47,19 @@ func (f *filterFlags) registerWithAll(cmd *cobra.Command) {
 }
 
 func (f *filterFlags) check(cmd *cobra.Command) error {
+	reasons := event.Reasons()
+	if cmd.Flags().Changed("dlq") {
+		reasons = slices.Compact(slices.Sorted(slices.Values(append(reasons, event.ConsumerReasons()...))))
+	} else if len(f.Consumers) > 0 {
+		return usagef("--consumer needs the topic of its letters, such as --dlq orders.dlq")
+	}
 	for _, reason := range f.Reasons {
-		if !slices.Contains(event.Reasons(), event.Reason(reason)) {
-			return usagef("--reason %s: the reasons are %v", reason, event.Reasons())
+		if !slices.Contains(reasons, event.Reason(reason)) {
+			return usagef("--reason %s: the reasons are %v", reason, reasons)
 		}
 	}
 	// An empty shell variable must not pick the letters that have no such value.
-	if slices.Contains(slices.Concat(f.IDs, f.Topics, f.Types, f.Tenants, f.Keys), "") {
+	if slices.Contains(slices.Concat(f.IDs, f.Topics, f.Types, f.Tenants, f.Keys, f.Consumers), "") {
 		return usagef("a filter's value is empty")
 	}
 	if cmd.Flags().Lookup("all") != nil && f.all != f.Empty() {
@@ -57,20 +68,36 @@ func (f *filterFlags) check(cmd *cobra.Command) error {
 	return nil
 }
 
-// withOffice runs work on the pipeline's letters, with progress on a terminal.
-func withOffice(cmd *cobra.Command, c *cli, dryRun bool, work func(office *dlq.Office, clearProgress func()) error) error {
+// withOffice runs work on the pipeline's letters, or on those that --dlq names, with progress on a terminal.
+func withOffice(cmd *cobra.Command, c *cli, dryRun bool, work func(office dlq.Desk, clearProgress func()) error) error {
 	cfg, err := c.loadConfig()
 	if err != nil {
 		return err
 	}
-	office, done, err := app.OpenOffice(cfg, dryRun, waitLog(cmd))
+	progress, clearProgress := newProgress(cmd, "letters")
+	defer clearProgress()
+	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON && isTerminal(cmd.OutOrStdout()) {
+		progress = func(int) {} // it would mix with the lines
+	}
+	topic := cmd.Flag("dlq")
+	if name := topic.Value.String(); !topic.Changed || name == cfg.DeadLetter.Topic && !cfg.HoldsConsumerLetters(name) {
+		office, done, err := app.OpenOffice(cfg, dryRun, waitLog(cmd))
+		if err != nil {
+			return err
+		}
+		defer done()
+		office.Progress = progress
+		return work(office, clearProgress)
+	}
+	if !strings.HasSuffix(topic.Value.String(), deadletter.ConsumerSuffix) {
+		return usagef("--dlq %q: the letters of a topic's consumers are in TOPIC.dlq, such as orders.dlq", topic.Value)
+	}
+	office, done, err := app.OpenConsumerOffice(cfg, topic.Value.String(), dryRun)
 	if err != nil {
 		return err
 	}
 	defer done()
-	var clearProgress func()
-	office.Progress, clearProgress = newProgress(cmd, "letters")
-	defer clearProgress()
+	office.Progress = progress
 	return work(office, clearProgress)
 }
 
@@ -83,6 +110,9 @@ func groupRows(groups []*dlq.Group) [][]string {
 		}
 		if g.Reason == event.Held {
 			row[len(row)-1] = "waits behind an earlier letter of its key"
+		}
+		if g.Consumer != "" { // its letters hold nothing back
+			rows[0][1], row[1] = "CONSUMER", g.Consumer
 		}
 		rows = append(rows, row)
 	}

@@ -27,7 +27,7 @@ a repair does not bring them back. A running router then sends the events that t
 			if err := filter.check(cmd); err != nil {
 				return err
 			}
-			return withOffice(cmd, c, flags.dryRun, func(office *dlq.Office, clearProgress func()) error {
+			return withOffice(cmd, c, flags.dryRun, func(office dlq.Desk, clearProgress func()) error {
 				discarded, err := office.Discard(cmd.Context(), filter.Filter, func(groups []*dlq.Group) error {
 					clearProgress()
 					if err := writeTable(cmd.ErrOrStderr(), groupRows(groups)); err != nil || yes || flags.dryRun {

@@ -20,13 +20,14 @@ func newDLQListCommand(c *cli) *cobra.Command {
 		Short: "Show the open letters, grouped by cause",
 		Long:  "Show the open letters, grouped by cause. With --json, print one object a line for each letter.",
 		Example: `  outbox-router dlq list
-  outbox-router dlq list --reason invalid_payload --json | jq -r .event_id`,
+  outbox-router dlq list --reason invalid_payload --json | jq -r .event_id
+  outbox-router dlq list --dlq orders.dlq`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := filter.check(cmd); err != nil {
 				return err
 			}
-			return withOffice(cmd, c, true, func(office *dlq.Office, clearProgress func()) error {
+			return withOffice(cmd, c, true, func(office dlq.Desk, clearProgress func()) error {
 				if asJSON {
 					return listLetters(cmd, office, filter.Filter)
 				}
@@ -48,10 +49,7 @@ func newDLQListCommand(c *cli) *cobra.Command {
 	return cmd
 }
 
-func listLetters(cmd *cobra.Command, office *dlq.Office, filter dlq.Filter) error {
-	if isTerminal(cmd.OutOrStdout()) {
-		office.Progress = func(int) {}
-	}
+func listLetters(cmd *cobra.Command, office dlq.Desk, filter dlq.Filter) error {
 	out := bufio.NewWriter(cmd.OutOrStdout())
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
@@ -61,6 +59,7 @@ func listLetters(cmd *cobra.Command, office *dlq.Office, filter dlq.Filter) erro
 
 type letterSummary struct {
 	EventID         string       `json:"event_id"`
+	Consumer        string       `json:"consumer,omitempty"`
 	Reason          event.Reason `json:"reason"`
 	Error           string       `json:"error"`
 	EventType       string       `json:"event_type"`
@@ -79,7 +78,7 @@ type letterSummary struct {
 func summarize(item dlq.Item) letterSummary {
 	header := func(name string) string { return string(event.HeaderValue(item.EventHeaders, name)) }
 	return letterSummary{
-		EventID: header(event.HeaderID), Reason: item.Reason, Error: item.Error, EventType: header(event.HeaderType),
+		EventID: header(event.HeaderID), Consumer: item.Consumer(), Reason: item.Reason, Error: item.Error, EventType: header(event.HeaderType),
 		Topic: item.TargetTopic, Key: string(item.Key), Tenant: header(event.HeaderTenantID),
 		Attempts: item.Attempts, FailedAt: item.FailedAt, HoldsBack: item.HoldsBack,
 		SourceTopic: item.Origin.Topic, SourcePartition: item.Origin.Partition, SourceOffset: item.Origin.Offset,

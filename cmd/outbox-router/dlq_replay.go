@@ -23,10 +23,13 @@ func newDLQReplayCommand(c *cli) *cobra.Command {
 		Use:   "replay",
 		Short: "Decide again on letters, with today's routes and schemas",
 		Long: `Decide again on letters, with today's routes and schemas. What passes is sent and closed, and the
-events that it held back follow in order. It is safe beside live routers, and safe to interrupt and run again.`,
+events that it held back follow in order. It is safe beside live routers, and safe to interrupt and run again.
+
+With --dlq, each letter is handed back to the consumer that failed on it, and to no other.`,
 		Example: `  outbox-router dlq replay --all --dry-run
   outbox-router dlq replay --reason invalid_payload --type OrderPlaced
-  outbox-router dlq replay --id 0194a7c0-0000-7000-8000-000000000002 --payload fixed.json`,
+  outbox-router dlq replay --id 0194a7c0-0000-7000-8000-000000000002 --payload fixed.json
+  outbox-router dlq replay --dlq orders.dlq --consumer billing`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := filter.check(cmd); err != nil {
@@ -36,11 +39,14 @@ events that it held back follow in order. It is safe beside live routers, and sa
 			if err != nil {
 				return err
 			}
-			return withOffice(cmd, c, flags.dryRun, func(office *dlq.Office, clearProgress func()) error {
+			return withOffice(cmd, c, flags.dryRun, func(office dlq.Desk, clearProgress func()) error {
 				result, err := office.Replay(cmd.Context(), filter.Filter, payload)
 				clearProgress()
 				if err != nil {
 					return fmt.Errorf("the replay stopped after %d letters; run it again to go on: %w", result.Delivered+result.Released, err)
+				}
+				if _, ofConsumers := office.(*dlq.ConsumerOffice); ofConsumers {
+					return flags.print(cmd, replayReport{flags.dryRun, result}, [][]string{{strconv.Itoa(result.Delivered), "handed back to their consumers"}})
 				}
 				return reportReplay(cmd, flags, result)
 			})
@@ -70,11 +76,12 @@ func correctedPayload(cmd *cobra.Command, path string, filter dlq.Filter) ([]byt
 	return payload, nil
 }
 
+type replayReport struct {
+	DryRun bool `json:"dry_run"`
+	dlq.Replayed
+}
+
 func reportReplay(cmd *cobra.Command, flags changeFlags, result dlq.Replayed) error {
-	report := struct {
-		DryRun bool `json:"dry_run"`
-		dlq.Replayed
-	}{flags.dryRun, result}
 	rows := [][]string{
 		{strconv.Itoa(result.Delivered), "delivered"},
 		{strconv.Itoa(result.Released), "held letters delivered behind them"},
@@ -84,7 +91,7 @@ func reportReplay(cmd *cobra.Command, flags changeFlags, result dlq.Replayed) er
 	if result.ToRouters > 0 {
 		rows = append(rows, []string{strconv.Itoa(result.ToRouters), "held letters are being sent by the running routers"})
 	}
-	err := flags.print(cmd, report, rows)
+	err := flags.print(cmd, replayReport{flags.dryRun, result}, rows)
 	if !flags.asJSON && result.Failed > 0 {
 		fmt.Fprintln(cmd.OutOrStdout())
 		err = errors.Join(err, writeTable(cmd.OutOrStdout(), groupRows(result.Failures)))

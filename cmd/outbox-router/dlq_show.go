@@ -30,7 +30,7 @@ func newDLQShowCommand(c *cli) *cobra.Command {
   outbox-router dlq show 0194a7c0-0000-7000-8000-000000000002 --json | jq -r .payload > fixed.json`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return withOffice(cmd, c, true, func(office *dlq.Office, clearProgress func()) error {
+			return withOffice(cmd, c, true, func(office dlq.Desk, clearProgress func()) error {
 				found := false
 				err := office.Each(cmd.Context(), dlq.Filter{IDs: args}, func(item dlq.Item) error {
 					clearProgress()
@@ -74,6 +74,9 @@ func showLetter(w io.Writer, item dlq.Item, payload []byte) error {
 		{"reason", string(s.Reason)}, {"error", s.Error}, {"topic", s.Topic}, {"key", s.Key},
 		{"holds back", strconv.Itoa(s.HoldsBack)}, {"attempts", strconv.Itoa(s.Attempts)}, {"failed at", s.FailedAt.Format(time.RFC3339)},
 		{"source", fmt.Sprintf("%s partition %d offset %d", s.SourceTopic, s.SourcePartition, s.SourceOffset)}, {"letter", s.Letter},
+	}
+	if s.Consumer != "" {
+		rows = append(rows, []string{"consumer", s.Consumer})
 	}
 	for _, header := range item.EventHeaders {
 		rows = append(rows, []string{"header " + header.Key, string(header.Value)})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/outboxrouter/outbox-router/event"
 )
@@ -12,35 +11,39 @@ import (
 // Decide says what becomes of a row, given the facts. The decision's bytes live in the workspace.
 func (r *Router) Decide(row *Row, facts Facts, space *Workspace) Decision {
 	var d Decision
-	headersErr := space.buildHeaders(row, &d)
+	headersErr := space.buildHeaders(row, r.eventRouter, &d)
 	if len(row.PartitionKey) <= MaxKeyBytes {
 		d.Key = space.keep(row.PartitionKey)
 	}
 	rt, routeErr := r.route(row, &d)
+	if rt != nil && rt.QuoteKey && len(d.Key) > 0 {
+		if d.Key = space.quoted(d.Key); len(d.Key) > MaxKeyBytes {
+			d.Key, d.Holds = nil, false
+			headersErr = fmt.Errorf("in quotes the row's partition_key passes the limit of %d bytes", MaxKeyBytes)
+		}
+	}
 
-	switch err := cmp.Or(checkColumns(row), headersErr); {
+	switch err := cmp.Or(r.checkColumns(row), row.Flaw, headersErr); {
 	case err != nil:
 		d.Refuse(event.InvalidEvent, err)
 	case routeErr != nil:
 		d.Refuse(event.NoRoute, routeErr)
 	default:
-		rt.admit(row, facts, space, &d)
+		r.admit(rt, row, facts, space, &d)
 	}
 	return d
 }
 
-func checkColumns(row *Row) error {
+func (r *Router) checkColumns(row *Row) error {
 	switch {
 	case len(row.ID) == 0:
-		return errors.New("the row has no id")
-	case len(row.EventType) == 0:
-		return errors.New("the row has no event_type")
+		return errors.New("the row has no id; check source.layout and source.columns.id")
+	case len(row.EventType) == 0 && !r.typeOptional:
+		return errors.New("the row has no event_type; check source.layout and source.columns.event_type")
 	case len(row.PartitionKey) == 0:
 		return errors.New("the row's partition_key is null or empty; write the key that orders this event, such as the aggregate's id")
 	case len(row.PartitionKey) > MaxKeyBytes:
 		return fmt.Errorf("the row's partition_key has %d bytes; the limit is %d", len(row.PartitionKey), MaxKeyBytes)
-	case row.Payload == nil:
-		return errors.New("the row has no payload")
 	}
 	return nil
 }
@@ -69,12 +72,16 @@ func (r *Router) route(row *Row, d *Decision) (*route, error) {
 }
 
 // admit checks an event against its route, topic and schema.
-func (rt *route) admit(row *Row, facts Facts, space *Workspace, d *Decision) {
-	for _, name := range rt.RequireHeaders {
-		if len(event.HeaderValue(d.Headers, name)) == 0 {
-			d.Refuse(event.InvalidEvent, fmt.Errorf("the route requires header %s, and the row's headers lack it", name))
-			return
-		}
+func (r *Router) admit(rt *route, row *Row, facts Facts, space *Workspace, d *Decision) {
+	var payload []byte
+	err := rt.checkRequired(row, d.Headers)
+	tombstone := r.isTombstone(rt, row)
+	if err == nil && !tombstone {
+		payload, err = rt.payload(row, space)
+	}
+	if err != nil {
+		d.Refuse(event.InvalidEvent, err)
+		return
 	}
 
 	topicBasis := Basis{KindTopic, d.Topic, rt.target != ""}
@@ -88,8 +95,11 @@ func (rt *route) admit(row *Row, facts Facts, space *Workspace, d *Decision) {
 		return
 	}
 
-	if !rt.encode(row, facts, space, d) {
+	if !tombstone && !rt.encode(row, payload, facts, space, d) {
 		return
+	}
+	if rt.CloudEvents {
+		r.addCloudEvents(row, space, d)
 	}
 
 	d.Basis = topicBasis
@@ -100,48 +110,16 @@ func (rt *route) admit(row *Row, facts Facts, space *Workspace, d *Decision) {
 	d.Action = Publish
 }
 
-// encode fills in the value, or else says in d what is needed or wrong.
-func (rt *route) encode(row *Row, facts Facts, space *Workspace, d *Decision) bool {
-	if rt.Subject == NoSubject {
-		d.Value = space.keep(row.Payload)
-		return true
+func (rt *route) checkRequired(row *Row, headers []event.Header) error {
+	for _, name := range rt.RequireHeaders {
+		if len(event.HeaderValue(headers, name)) == 0 {
+			return fmt.Errorf("the route requires header %s, and the row's headers lack it", name)
+		}
 	}
-	name, err := rt.subject(row, d.Topic)
-	if err != nil {
-		d.Basis = Basis{}
-		d.Refuse(event.InvalidEvent, err)
-		return false
+	if rt.CloudEvents && len(row.EventType) == 0 {
+		return errors.New("a CloudEvent needs a type, and the row has no event_type")
 	}
-	d.Basis = Basis{KindSubject, name, rt.subjectConfigured}
-	subject := facts.Subjects[name]
-	if subject == nil {
-		return false
-	}
-	if subject.Absence != "" {
-		d.Refuse(event.SchemaNotFound, AbsenceError(d.Basis, subject.Absence))
-		return false
-	}
-	value, err := subject.Append(space.spare(len(row.Payload)), row.Payload)
-	if err != nil {
-		d.Refuse(event.InvalidPayload, err)
-		return false
-	}
-	d.Value = space.claim(value)
-	return true
-}
-
-func (rt *route) subject(row *Row, target string) (string, error) {
-	if rt.fixedSubject != "" {
-		return rt.fixedSubject, nil
-	}
-	if len(row.EventVersion) == 0 && strings.Contains(rt.Subject, versionPlaceholder) {
-		return "", fmt.Errorf("the route's subject is %s, and the row has no event_version", rt.Subject)
-	}
-	name := SubjectName(rt.Subject, target, string(row.EventType), string(row.EventVersion))
-	if err := checkSubjectName(name, rt.Subject); err != nil {
-		return "", fmt.Errorf("the row gives subject %.100q: %w", name, err)
-	}
-	return name, nil
+	return nil
 }
 
 // AbsenceError words the absence of a topic or subject.

@@ -11,6 +11,13 @@ import (
 type Facts struct {
 	Subjects schema.Catalog
 	Topics   map[string]*Topic
+	Schemas  map[int]*RawSchema
+}
+
+// A RawSchema is the registry's answer about the schema id that a raw record starts with.
+type RawSchema struct {
+	Version *schema.Version
+	Absence string // why there is no Version, as a phrase that follows the id
 }
 
 // A Topic is the broker's answer about one topic name.
@@ -37,8 +44,9 @@ type Decision struct {
 	Action  Action
 	Topic   string
 	Key     []byte
-	Value   []byte
+	Value   []byte // nil in a tombstone
 	Headers []event.Header
+	Subject *schema.Subject // that Value is written under; nil if it is unchecked
 
 	Reason event.Reason
 	Err    error
@@ -60,10 +68,11 @@ type Basis struct {
 // Kind tells the Facts apart.
 type Kind string
 
-// The kinds of fact. A Basis with neither names no fact.
+// The kinds of fact. A Basis with none of them names no fact.
 const (
 	KindTopic   Kind = "topic"
 	KindSubject Kind = "subject"
+	KindSchema  Kind = "schema" // its name is the id
 )
 
 // Refuse turns the decision into a dead letter.

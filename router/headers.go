@@ -17,7 +17,7 @@ import (
 
 // buildHeaders fills in the record's headers: the router's own, then the row's. On an error they
 // hold what could be read, for the dead letter.
-func (w *Workspace) buildHeaders(row *Row, d *Decision) error {
+func (w *Workspace) buildHeaders(row *Row, eventRouter bool, d *Decision) error {
 	const usualCount = 16
 	headers := w.headers.spare(usualCount, headerBlock)
 	add := func(name string, value []byte) {
@@ -40,6 +40,16 @@ func (w *Workspace) buildHeaders(row *Row, d *Decision) error {
 	}
 
 	headers, rowErr := w.appendRowHeaders(headers, row.Headers)
+	headers = w.appendPlaced(headers, row.Placed)
+	if eventRouter && len(row.ID) > 0 {
+		headers = setHeader(headers, headerName{key: EventRouterID}, w.keep(row.ID))
+	}
+	if len(row.Traceparent) > 0 && event.HeaderValue(headers, event.HeaderTraceparent) == nil {
+		add(event.HeaderTraceparent, row.Traceparent)
+		if event.HeaderValue(headers, event.HeaderTracestate) == nil {
+			add(event.HeaderTracestate, row.Tracestate)
+		}
+	}
 
 	if traceparent := event.HeaderValue(headers, event.HeaderTraceparent); event.TraceID(traceparent) == nil {
 		d.TraceDropped = traceparent != nil
@@ -54,13 +64,40 @@ func (w *Workspace) buildHeaders(row *Row, d *Decision) error {
 	return cmp.Or(timeErr, rowErr)
 }
 
+// appendPlaced keeps each name as it was given, and a NULL as a null, because EventRouter does.
+// One that is another spelling of a standard header also appears under the standard name.
+func (w *Workspace) appendPlaced(headers []event.Header, placed []Placed) []event.Header {
+	for _, column := range placed {
+		if column.Envelope {
+			continue
+		}
+		var value []byte
+		if column.Text != nil {
+			value = w.keep(column.Text)
+		}
+		standard := event.StandardName(column.Name)
+		if standard != column.Name && len(value) > 0 {
+			headers = setHeader(headers, headerName{key: standard, respelled: true}, value)
+		}
+		if value != nil || !filledIn(column.Name) {
+			headers = setHeader(headers, headerName{key: column.Name}, value)
+		}
+	}
+	return headers
+}
+
+// filledIn holds for the headers that get a value from elsewhere when the row gives none.
+func filledIn(name string) bool {
+	return name == event.HeaderCorrelationID || name == event.HeaderTraceparent || name == event.HeaderTracestate
+}
+
 func utcTime(text []byte) ([]byte, error) {
 	if len(text) == 0 {
 		return nil, nil
 	}
 	var t time.Time
 	if t.UnmarshalText(text) != nil {
-		return nil, errors.New("the row's created_at is not an RFC 3339 time; it must be a finite timestamptz")
+		return nil, errors.New("the row's created_at is not a finite time; check source.columns.created_at")
 	}
 	if text[len(text)-1] == 'Z' {
 		return text, nil

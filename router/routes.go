@@ -14,6 +14,10 @@ type Options struct {
 	Routes      []Route
 	TopicPrefix string
 	Reserved    []string // the source and dead-letter topics
+
+	Pipeline     string // the source of a CloudEvent that names no service
+	TypeOptional bool   // a row need not have an event type
+	EventRouter  bool   // records also get what Debezium's EventRouter gives them
 }
 
 // A Route admits events to a topic.
@@ -23,6 +27,15 @@ type Route struct {
 	Subject        string   // a template, or NoSubject
 	RequireHeaders []string
 	Continue       bool // a dead letter does not hold its key
+
+	Version  int            // the only version of the subject to write with
+	Versions map[string]int // or that version, by event_version
+	Message  string         // the Protobuf message
+
+	Tombstones   bool // an empty payload clears its key
+	CloudEvents  bool
+	QuoteKey     bool // as a JSON string
+	QuotePayload bool
 }
 
 // A Router is a compiled list of routes. It never changes, so it is safe for concurrent use.
@@ -32,6 +45,9 @@ type Router struct {
 	routes   []*route
 	literal  map[string][]*route // by topic, without the prefix
 	globs    []*route
+
+	pipeline                  string
+	typeOptional, eventRouter bool
 }
 
 type route struct {
@@ -44,7 +60,10 @@ type route struct {
 
 // New compiles routes that have passed CheckTarget and CheckSubject.
 func New(options Options) *Router {
-	r := &Router{prefix: options.TopicPrefix, reserved: options.Reserved, literal: map[string][]*route{}}
+	r := &Router{
+		prefix: options.TopicPrefix, reserved: options.Reserved, literal: map[string][]*route{},
+		pipeline: options.Pipeline, typeOptional: options.TypeOptional, eventRouter: options.EventRouter,
+	}
 	for rank, given := range options.Routes {
 		rt := compile(given, rank, options.TopicPrefix)
 		r.routes = append(r.routes, rt)

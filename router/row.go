@@ -2,6 +2,8 @@
 // reason for its dead letter. It does no I/O and reads no clock.
 package router
 
+import "slices"
+
 // A Row is one outbox row, each column as text. A nil column is NULL or absent.
 // The bytes are borrowed: a Decision keeps none of them.
 type Row struct {
@@ -16,8 +18,25 @@ type Row struct {
 	Headers       []byte // a JSON object
 	CreatedAt     []byte // RFC 3339
 
+	NullPayload             bool   // the payload's column is there, and NULL
+	Traceparent, Tracestate []byte // from a column of their own; those in Headers come first
+	Placed                  []Placed
+	Flaw                    error // why a column could not be read
+
 	ReplayCount int  // above zero for a replay or a repair
 	Edited      bool // an operator has replaced the payload
+}
+
+// Placed is one more column, for a header or for an envelope around the payload.
+type Placed struct {
+	Name     string
+	Envelope bool
+	Text     []byte // nil for NULL
+	JSON     []byte
+}
+
+func (row *Row) hasEnvelope() bool {
+	return slices.ContainsFunc(row.Placed, func(column Placed) bool { return column.Envelope })
 }
 
 // Limits on a row. An event past one of them is an invalid_event.

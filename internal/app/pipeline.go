@@ -63,7 +63,8 @@ func newPipeline(cfg *config.Config, dryRun bool, log *slog.Logger, metrics prom
 	}
 	p.relay = relay.New(relay.Options{
 		TransactionalID: transactionalID, DryRun: dryRun,
-		Pipeline: cfg.Name, DeadLetterTopic: cfg.DeadLetter.Topic, Patience: cfg.DeadLetter.Patience, Router: router.New(cfg.Router()),
+		Pipeline: cfg.Name, DeadLetterTopic: cfg.DeadLetter.Topic, Patience: cfg.DeadLetter.Patience,
+		Router: router.New(cfg.Router()), Layout: cfg.Layout(),
 		Kafka: kafka, Admin: admin, Registry: reader, Ledger: p.ledger,
 		Waits: p.waits, Log: log, Metrics: metrics,
 	})

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -50,19 +51,37 @@ func (c *Config) checkRouteTopic(r *report, key string, route Route) {
 
 func (c *Config) checkRouteSchema(r *report, key string, route Route) {
 	if route.Subject == NoSubject {
-		if route.SchemaFile != "" {
-			r.addf(key+".schema_file", "has no use with `subject: none`; remove one of them")
+		for _, setting := range []string{"schema_file", "version", "versions", "message"} {
+			if r.has(child(key, setting)) {
+				r.addf(child(key, setting), "has no use with `subject: none`; remove one of them")
+			}
 		}
 		return
+	}
+	c.checkRouteVersions(r, key, route)
+	if route.QuotePayload {
+		r.addf(key+".quote_payload", "would hide the payload from its schema; it needs `subject: none`")
 	}
 	if err := router.CheckSubject(route.Subject); err != nil {
 		r.addf(key+".subject", "%v", err)
 	}
-	if c.Registry.URL == "" {
+	if c.Registry.URL == "" && (!r.offline || route.SchemaFile == "") {
 		r.addf("registry.url", "required, unless every route has `subject: none`")
 	}
 	if _, err := schemas.TypeOf(route.SchemaFile); err != nil && route.SchemaFile != "" {
 		r.addf(key+".schema_file", "%v", err)
+	}
+}
+
+func (c *Config) checkRouteVersions(r *report, key string, route Route) {
+	switch key += ".versions"; {
+	case route.Versions == nil:
+	case route.Version != 0:
+		r.addf(key, "give version or versions, not both")
+	case c.Source.Columns.EventVersion == "":
+		r.addf(key, "needs source.columns.event_version")
+	case len(route.Versions) == 0 || slices.Contains(slices.Collect(maps.Values(route.Versions)), 0):
+		r.addf(key, "give each event_version its version in the registry, as in {1: 3, 2: 5}")
 	}
 }
 

@@ -84,6 +84,14 @@ type Route struct {
 	SchemaFile     string   `yaml:"schema_file"` // Load resolves it against the file's folder
 	RequireHeaders []string `yaml:"require_headers"`
 	OnFailure      string   `yaml:"on_failure"`
+
+	Version      int32            `yaml:"version"`
+	Versions     map[string]int32 `yaml:"versions"` // by event_version
+	Message      string           `yaml:"message"`
+	Tombstones   bool             `yaml:"tombstones"`
+	CloudEvents  bool             `yaml:"cloudevents"`
+	QuoteKey     bool             `yaml:"quote_key"`
+	QuotePayload bool             `yaml:"quote_payload"`
 }
 
 // IsGlob reports whether the route's topic is a pattern.

@@ -27,6 +27,17 @@ const (
 
 // Load reads and checks a configuration file. Its error is an *Error.
 func Load(path string, lookupEnv func(string) (string, bool)) (*Config, error) {
+	return load(path, lookupEnv, newReport())
+}
+
+// LoadOffline is Load for a command that reads schema files, and so needs no registry for a route that has one.
+func LoadOffline(path string, lookupEnv func(string) (string, bool)) (*Config, error) {
+	found := newReport()
+	found.offline = true
+	return load(path, lookupEnv, found)
+}
+
+func load(path string, lookupEnv func(string) (string, bool), found *report) (*Config, error) {
 	data, err := readFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errors.New("no such file; name one with -c, or write one with `outbox-router init`")
@@ -34,7 +45,7 @@ func Load(path string, lookupEnv func(string) (string, bool)) (*Config, error) {
 	if err != nil {
 		return nil, &Error{File: path, Problems: []Problem{{Message: err.Error()}}}
 	}
-	config, err := parse(path, data, lookupEnv)
+	config, err := parse(path, data, lookupEnv, found)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +59,7 @@ func Load(path string, lookupEnv func(string) (string, bool)) (*Config, error) {
 
 // Parse is Load for a file's content. Schema files stay as they are written.
 func Parse(data []byte, lookupEnv func(string) (string, bool)) (*Config, error) {
-	return parse("configuration", data, lookupEnv)
+	return parse("configuration", data, lookupEnv, newReport())
 }
 
 func readFile(path string) ([]byte, error) {
@@ -60,12 +71,12 @@ func readFile(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, maxFileBytes+1))
 }
 
-func parse(file string, data []byte, lookupEnv func(string) (string, bool)) (*Config, error) {
+func parse(file string, data []byte, lookupEnv func(string) (string, bool), found *report) (*Config, error) {
 	root, err := document(data)
 	if err != nil {
 		return nil, &Error{File: file, Problems: []Problem{syntaxProblem(data, err)}}
 	}
-	config, found := fixedDefaults(), newReport()
+	config := fixedDefaults()
 	decoder{report: found, lookupEnv: lookupEnv}.decode("", root, reflect.ValueOf(config).Elem())
 	if listen, _ := lookupEnv(listenVariable); config.HTTP.Listen == "" {
 		config.HTTP.Listen = listen

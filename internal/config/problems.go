@@ -42,6 +42,7 @@ type report struct {
 	lines    map[string]int
 	failed   map[string]bool
 	problems []Problem
+	offline  bool // schema files stand in for the registry
 }
 
 func newReport() *report { return &report{lines: map[string]int{}, failed: map[string]bool{}} }

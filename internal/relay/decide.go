@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -23,7 +24,7 @@ const (
 
 // A worker is the memory that one goroutine decides with.
 type worker struct {
-	decoder debezium.Decoder
+	decoder *debezium.Decoder
 	change  debezium.Change
 	space   router.Workspace
 }
@@ -129,10 +130,18 @@ func (r *Relay) decide(w *worker, round *Round, s slot) {
 	if e.Skip != "" {
 		return
 	}
-	if err := w.decode(&e.Input); err != nil {
+	e.doubt = certain
+	if err := r.decode(w, round.view, &e.Input); err != nil {
+		e.Decision = router.Decision{}
 		e.Decision.Refuse(event.Undecodable, err)
+		if missing, ok := errors.AsType[*debezium.SchemaError](err); ok {
+			if e.Decision.Basis = missing.Basis; missing.Absence == "" || round.view.readAt(missing.Basis).Before(e.FetchedAt) {
+				e.Decision.Action, e.doubt = router.LookUp, unread
+			}
+		}
 		return
 	}
+	e.Decision = router.Decision{}
 	if e.Skip = w.change.Skip; e.Skip != "" {
 		return
 	}
@@ -144,7 +153,7 @@ func (r *Relay) decide(w *worker, round *Round, s slot) {
 	e.Decision = round.router.Decide(&w.change.Row, round.view.Facts, &w.space)
 
 	switch d := &e.Decision; {
-	case s.batch.CheckKeys && len(d.Key) > 0 && !w.decoder.KeyHolds(e.RawKey, d.Key):
+	case s.batch.CheckKeys && len(d.Key) > 0 && !w.decoder.KeyHolds(e.RawKey, &w.change):
 		e.doubt = misKeyed
 	case d.Action == router.Publish || d.Basis.Kind == "":
 		e.doubt = certain
@@ -157,7 +166,11 @@ func (r *Relay) decide(w *worker, round *Round, s slot) {
 	}
 }
 
-func (w *worker) decode(input *Input) (err error) {
+func (r *Relay) decode(w *worker, known *view, input *Input) (err error) {
+	if w.decoder == nil {
+		w.decoder = debezium.NewDecoder(r.layout)
+	}
+	w.decoder.Schemas = known.Schemas
 	switch input.Format {
 	case deadletter.RawRecord:
 		err = w.decoder.Decode(input.Value, &w.change)
@@ -175,9 +188,14 @@ func (w *worker) decode(input *Input) (err error) {
 }
 
 // Payload gives an input's payload, or nil if it cannot be read.
-func (r *Relay) Payload(_ context.Context, input Input) []byte {
+func (r *Relay) Payload(ctx context.Context, input Input) []byte {
 	var w worker
-	if w.decode(&input) != nil {
+	err := r.decode(&w, r.facts.view(), &input)
+	if missing, ok := errors.AsType[*debezium.SchemaError](err); ok {
+		r.readAll(ctx, []router.Basis{missing.Basis})
+		err = r.decode(&w, r.facts.view(), &input)
+	}
+	if err != nil {
 		return nil
 	}
 	return w.change.Row.Payload
@@ -208,9 +226,9 @@ func (r *Relay) lookUp(ctx context.Context, slots []slot, deadline time.Time) {
 
 func (r *Relay) waitFor(e *Event) waits.Wait {
 	if e.doubt == misKeyed {
-		return waits.Wait{Unready: true, Why: fmt.Sprintf("raw topic %s has several partitions and its records are not keyed by partition_key, "+
-			"so their order is lost before the router sees them. Set the connector's message.key.columns to <schema>.<table>:partition_key. "+
-			"To drain the records already there, run with `source.ordering: none` until the lag is zero, then remove that setting", e.Origin.Topic)}
+		return waits.Wait{Unready: true, Why: fmt.Sprintf("raw topic %[1]s has several partitions and its records are not keyed by %[2]s, "+
+			"so their order is lost before the router sees them. Set the connector's message.key.columns to <schema>.<table>:%[2]s. "+
+			"To drain the records already there, run with `source.ordering: none` until the lag is zero, then remove that setting", e.Origin.Topic, r.layout.Columns.PartitionKey)}
 	}
 	if err := r.facts.outage(e.Decision.Basis); err != nil {
 		return waits.Wait{Unready: true, Why: err.Error()}

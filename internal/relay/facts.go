@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"sync"
 	"time"
 
@@ -28,10 +29,11 @@ const (
 	forgetAbsent = 30 * time.Second
 )
 
-// facts is the cache of topics and subjects. Reads run in the background, one at a time for a name.
+// facts is the cache of topics, subjects and the schemas of raw records. Reads run in the background, one at a time for a name.
 type facts struct {
 	kafka    *kgo.Client
 	registry *registry.Reader
+	given    Given
 	metrics  *metrics
 	slots    map[router.Kind]chan struct{}
 
@@ -49,11 +51,17 @@ type factName struct {
 	name string
 }
 
+func (n factName) id() int {
+	id, _ := strconv.Atoi(n.name) // the decoder made the name from a number
+	return id
+}
+
 func nameOf(basis router.Basis) factName { return factName{basis.Kind, basis.Name} }
 
 type answer struct {
 	topic   *router.Topic
 	subject *schema.Subject
+	raw     *router.RawSchema
 	readAt  time.Time // when the read began: nothing registered before then can be missing from it
 }
 
@@ -63,6 +71,8 @@ func (a answer) absence() string {
 		return a.topic.Absence
 	case a.subject != nil:
 		return a.subject.Absence
+	case a.raw != nil:
+		return a.raw.Absence
 	}
 	return ""
 }
@@ -99,6 +109,7 @@ func newFacts(kafka *kgo.Client, reader *registry.Reader, metrics *metrics) *fac
 		slots: map[router.Kind]chan struct{}{
 			router.KindTopic:   make(chan struct{}, parallelReads),
 			router.KindSubject: make(chan struct{}, parallelReads),
+			router.KindSchema:  make(chan struct{}, parallelReads),
 		},
 	}
 }
@@ -114,13 +125,17 @@ func (f *facts) view() *view {
 	if f.current != nil {
 		return f.current
 	}
-	v := &view{router.Facts{Subjects: schema.Catalog{}, Topics: map[string]*router.Topic{}}, make(map[factName]answer, len(f.entries))}
+	known := router.Facts{Subjects: schema.Catalog{}, Topics: map[string]*router.Topic{}, Schemas: map[int]*router.RawSchema{}}
+	v := &view{known, make(map[factName]answer, len(f.entries))}
 	for name, entry := range f.entries {
 		v.answers[name] = entry.answer
-		if name.kind == router.KindTopic {
+		switch name.kind {
+		case router.KindTopic:
 			v.Topics[name.name] = entry.topic
-		} else {
+		case router.KindSubject:
 			v.Subjects[name.name] = entry.subject
+		case router.KindSchema:
+			v.Schemas[name.id()] = entry.raw
 		}
 	}
 	f.current = v
@@ -180,14 +195,31 @@ func (f *facts) read(name factName, previous answer) (got answer, err error) {
 	defer cancel()
 	got.readAt = time.Now()
 	switch {
+	case name.kind == router.KindTopic && f.given.Topic != nil:
+		got.topic = f.given.Topic(name.name)
 	case name.kind == router.KindTopic:
 		got.topic, err = readTopic(ctx, f.kafka, name.name)
+	case name.kind == router.KindSchema:
+		got.raw, err = f.readRawSchema(ctx, name.id())
+	case f.given.Subjects[name.name] != nil:
+		got.subject = f.given.Subjects[name.name]
 	case f.registry == nil:
 		err = errors.New("a route has a subject, and registry.url is not set")
 	default:
 		got.subject, err = f.registry.Read(ctx, name.name, previous.subject)
 	}
 	return got, err
+}
+
+func (f *facts) readRawSchema(ctx context.Context, id int) (*router.RawSchema, error) {
+	if f.registry == nil {
+		return &router.RawSchema{Absence: "only a registry can explain; set registry.url, or make the connector's value.converter JsonConverter"}, nil
+	}
+	version, err := f.registry.ByID(ctx, id, "")
+	if errors.Is(err, registry.ErrUnknownID) {
+		return &router.RawSchema{Absence: "is not in the registry; registry.url must be the one that the connector's value.converter uses"}, nil
+	}
+	return &router.RawSchema{Version: version}, err
 }
 
 func (f *facts) refreshOldest() {
@@ -204,6 +236,7 @@ func (f *facts) refreshOldest() {
 				delete(f.entries, name)
 				f.current = nil
 			}
+		case entry.raw != nil: // an id keeps its schema
 		case age > maxAge && (oldest == nil || entry.triedAt.Before(oldest.triedAt)):
 			oldest, oldestName = entry, name
 		}

@@ -10,6 +10,8 @@ type Change struct {
 	Snapshot    bool
 	Sequence    Sequence
 	CommittedMs int64 // when the database committed it, in Unix milliseconds; 0 if unknown
+
+	writtenKey []byte // the partition key as the record spells it
 }
 
 // A Skip is a kind of raw record that is not an event.
@@ -23,13 +25,14 @@ const (
 	Truncate    Skip = "truncate"
 	Heartbeat   Skip = "heartbeat"
 	Message     Skip = "message"
+	Signal      Skip = "signal" // a row of the table through which Debezium takes commands
 	Transaction Skip = "transaction"
 	Published   Skip = "published" // a snapshot of a row that is marked as delivered
 )
 
 // Skips lists every Skip.
 func Skips() []Skip {
-	return []Skip{Update, Delete, Tombstone, Truncate, Heartbeat, Message, Transaction, Published}
+	return []Skip{Update, Delete, Tombstone, Truncate, Heartbeat, Message, Signal, Transaction, Published}
 }
 
 // OldKeyHeader marks the insert that Debezium makes up when an UPDATE changes a key column.

@@ -2,160 +2,155 @@ package debezium
 
 import (
 	"errors"
-	"fmt"
+	"slices"
 	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/outboxrouter/outbox-router/router"
+	"github.com/outboxrouter/outbox-router/schema"
 )
 
 // unavailable is what Debezium writes in place of a large value that an UPDATE left out of the WAL.
 const unavailable = "__debezium_unavailable_value"
 
-// A Decoder reads JSON change events, with or without the converter's embedded schema.
-// The zero value is ready. It serves one goroutine at a time.
+// A Decoder reads change events and flattened rows: in Avro, or in JSON with or without the
+// converter's embedded schema. It serves one goroutine at a time.
 type Decoder struct {
-	in reader
+	// Schemas are those of raw records in Avro. Decode asks for one that is missing with a *SchemaError.
+	Schemas map[int]*router.RawSchema
+
+	layout   Layout
+	table    table
+	in, key  reader
+	fromAvro []byte
+
+	wrappers  []wrapper
+	avroTypes map[*schema.Version]columnTypes
 }
 
-// envelope is what the members of one JSON object said, in whatever order they came.
-type envelope struct {
-	members  int
-	op       []byte
-	status   []byte // of a transaction marker
-	hasTime  bool
-	hasRow   bool
-	rowState []byte // the row's status column
-	flatRow  bool
+// NewDecoder returns a decoder for tables of a layout.
+func NewDecoder(layout Layout) *Decoder {
+	return &Decoder{layout: layout, table: newTable(layout), avroTypes: map[*schema.Version]columnTypes{}}
+}
+
+// record is what the members of one JSON object said, in whatever order they came.
+type record struct {
+	members    int
+	op         []byte
+	status     []byte // of a transaction marker
+	table      []byte
+	hasTime    bool
+	hasAfter   bool
+	hasRow     bool
+	hasPayload bool // the payload column, at the top
+
+	schema, payload []byte // of the converter's wrapper
 }
 
 // Decode reads a raw record's value. The change borrows from value and from the decoder, until the next call.
 func (d *Decoder) Decode(value []byte, change *Change) error {
-	*change = Change{}
-	if value == nil || string(value) == "null" {
-		change.Skip = Tombstone
+	if id, body, err := schema.Unframe(value); err == nil {
+		return d.decodeAvro(id, body, change)
+	}
+	if inner, types, ok := d.unwrapKnown(value); ok && d.decodeJSON(inner, types, change) == nil {
 		return nil
 	}
-	d.in.start(value)
-	var found envelope
-	if d.in.enter() {
-		found = d.envelope(change, true)
-	} else {
-		d.in.value()
-	}
-	if err := d.in.finish(); err != nil {
-		return err
-	}
-	return classify(&found, change)
+	return d.decodeJSON(value, nil, change)
 }
 
 // DecodeRow reads a row that was taken from the table, written as a change event's after member would be.
 func (d *Decoder) DecodeRow(value []byte, change *Change) error {
 	*change = Change{}
-	d.in.start(value)
-	d.row(change, new(envelope))
-	return d.in.finish()
+	if _, err := d.readBareRow(value, change); err != nil {
+		return err
+	}
+	d.fill(change, nil)
+	return nil
 }
 
-func (d *Decoder) envelope(change *Change, outermost bool) envelope {
-	var found, wrapped envelope
-	var hasSchema, wraps, wrapsNull bool
+// decodeJSON has no types for a value that is yet to be taken out of its wrapper, if it has one.
+func (d *Decoder) decodeJSON(value []byte, types columnTypes, change *Change) error {
+	*change = Change{}
+	if value == nil || string(value) == "null" {
+		change.Skip = Tombstone
+		return nil
+	}
+	var found record
+	d.in.start(value)
+	d.readEnvelope(change, &found)
+	switch err := d.in.finish(); {
+	case err != nil:
+		return err
+	case types == nil && found.members == 2 && found.schema != nil && found.payload != nil:
+		return d.decodeJSON(found.payload, d.learnWrapper(found.schema), change)
+	case found.hasPayload && !found.hasAfter:
+		return d.decodeFlattened(value, types, change)
+	}
+	return d.classify(&found, types, change)
+}
+
+func (d *Decoder) readEnvelope(change *Change, found *record) {
+	if !d.in.enter() {
+		d.in.value()
+		return
+	}
 	for name, ok := d.in.member(); ok; name, ok = d.in.member() {
 		found.members++
+		found.hasPayload = found.hasPayload || string(name) == d.layout.Columns.Payload
 		switch string(name) {
 		case "op":
-			d.once(&found.op, name)
+			if found.op != nil {
+				d.in.refuseRepeat(name)
+			}
+			found.op = d.in.text()
 		case "after":
-			d.row(change, &found)
+			if found.hasRow {
+				d.in.refuseRepeat(name)
+			}
+			found.hasAfter, found.hasRow = true, d.table.read(&d.in, nil)
 		case "source":
-			d.source(change)
+			d.readSource(change, found)
 		case "status":
 			found.status = d.in.text()
+		case "schema":
+			found.schema = d.in.value()
 		case "payload":
-			if outermost && d.in.enter() {
-				wrapped, wraps = d.envelope(change, false), true
-			} else {
-				wrapsNull = string(d.in.value()) == "null"
-			}
+			found.payload = d.in.value()
 		default:
-			hasSchema = hasSchema || string(name) == "schema"
 			found.hasTime = found.hasTime || string(name) == "ts_ms"
-			found.flatRow = found.flatRow || string(name) == "event_type"
-			d.in.value()
-		}
-	}
-	isWrapper := outermost && hasSchema && found.members == 2
-	switch {
-	case isWrapper && wraps:
-		return wrapped
-	case isWrapper && wrapsNull:
-		change.Skip = Tombstone
-	case wraps:
-		return envelope{flatRow: found.flatRow}
-	}
-	return found
-}
-
-func (d *Decoder) row(change *Change, found *envelope) {
-	if !d.in.enter() {
-		d.in.value()
-		return
-	}
-	found.hasRow = true
-	row := &change.Row
-	for name, ok := d.in.member(); ok; name, ok = d.in.member() {
-		switch string(name) {
-		case "id":
-			d.once(&row.ID, name)
-		case "aggregate_type":
-			d.once(&row.AggregateType, name)
-		case "aggregate_id":
-			d.once(&row.AggregateID, name)
-		case "event_type":
-			d.once(&row.EventType, name)
-		case "event_version":
-			d.once(&row.EventVersion, name)
-		case "topic":
-			d.once(&row.Topic, name)
-		case "partition_key":
-			d.once(&row.PartitionKey, name)
-		case "payload":
-			d.once(&row.Payload, name)
-		case "headers":
-			d.once(&row.Headers, name)
-		case "created_at":
-			d.once(&row.CreatedAt, name)
-		case "status":
-			d.once(&found.rowState, name)
-		default:
 			d.in.value()
 		}
 	}
 }
 
-func (d *Decoder) once(text *[]byte, name []byte) {
-	if *text != nil {
-		d.in.refuse(fmt.Errorf("the record has %s twice", name))
-	}
-	*text = d.in.text()
-}
-
-func (d *Decoder) source(change *Change) {
+func (d *Decoder) readSource(change *Change, found *record) {
 	if !d.in.enter() {
 		d.in.value()
 		return
 	}
 	for name, ok := d.in.member(); ok; name, ok = d.in.member() {
-		switch value := d.in.value(); string(name) {
-		case "ts_ms":
-			change.CommittedMs, _ = strconv.ParseInt(string(value), 10, 64) // only a metric needs it
-		case "sequence":
-			change.Sequence = parseSequence(value)
+		if value := d.in.value(); string(name) == "table" {
+			found.table = value
+		} else {
+			change.noteSource(name, value)
 		}
 	}
 }
 
-func classify(found *envelope, change *Change) error {
+func (c *Change) noteSource(name, value []byte) {
+	switch string(name) {
+	case "ts_ms":
+		c.CommittedMs, _ = strconv.ParseInt(string(value), 10, 64) // only a metric needs it
+	case "sequence":
+		c.Sequence = parseSequence(value)
+	}
+}
+
+func (d *Decoder) classify(found *record, types columnTypes, change *Change) error {
 	switch string(found.op) {
 	case "c", "r":
-		return classifyRow(found, change)
+		return d.classifyRow(found, types, change)
 	case "u":
 		change.Skip = Update
 	case "d":
@@ -172,12 +167,18 @@ func classify(found *envelope, change *Change) error {
 	return nil
 }
 
-func classifyRow(found *envelope, change *Change) error {
-	change.Snapshot = string(found.op) == "r"
-	switch {
-	case !found.hasRow:
+func (d *Decoder) classifyRow(found *record, types columnTypes, change *Change) error {
+	if !found.hasRow {
 		return errors.New("the change event has no row in its after member")
-	case change.Snapshot && string(found.rowState) == "PUBLISHED":
+	}
+	if !d.table.hasPayload() {
+		if change.Skip = controlTable(found.table); change.Skip != "" {
+			return nil
+		}
+	}
+	d.fill(change, types)
+	switch change.Snapshot = string(found.op) == "r"; {
+	case change.Snapshot && d.table.published():
 		change.Skip = Published
 	case string(change.Row.Payload) == unavailable:
 		return errors.New("the payload is Debezium's placeholder for a value that it could not read; insert events, do not update them")
@@ -185,17 +186,28 @@ func classifyRow(found *envelope, change *Change) error {
 	return nil
 }
 
-func classifyOther(found *envelope, change *Change) error {
+// controlTable knows Debezium's own tables by their customary names. The row of any other table
+// becomes a dead letter, since it may be an event under column names that were not configured.
+func controlTable(name []byte) Skip {
+	words := strings.FieldsFunc(strings.ToLower(string(name)), func(r rune) bool { return !unicode.IsLetter(r) })
 	switch {
-	case change.Skip != "":
-	case found.flatRow:
-		return errors.New("the record is a bare row, not a change event; remove the ExtractNewRecordState transform from the connector")
+	case slices.Contains(words, "signal") || slices.Contains(words, "signals"):
+		return Signal
+	case slices.Contains(words, "heartbeat") || slices.Contains(words, "heartbeats"):
+		return Heartbeat
+	}
+	return ""
+}
+
+func classifyOther(found *record, change *Change) error {
+	switch {
 	case found.hasTime && found.members == 1:
 		change.Skip = Heartbeat
 	case string(found.status) == "BEGIN" || string(found.status) == "END":
 		change.Skip = Transaction
 	default:
-		return errors.New("the record is not a Debezium change event: it has no op; only the connector should write to the raw topic")
+		return errors.New("the record has no op, as a change event does, and no payload column, as a flattened row does; " +
+			"check source.columns.payload, and that only the connector writes to the raw topic")
 	}
 	return nil
 }

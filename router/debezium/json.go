@@ -14,7 +14,7 @@ type reader struct {
 	input   []byte
 	source  bytes.Buffer
 	decoder jsontext.Decoder
-	scratch []byte // strings that had escapes
+	scratch []byte // text that is not in the input as it stands
 	err     error
 }
 
@@ -38,7 +38,7 @@ func (r *reader) fail(err error) {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		offset = syntax.ByteOffset
 	}
-	r.refuse(fmt.Errorf("the record is not well-formed UTF-8 JSON at byte %d of %d; the connector's value.converter must be JsonConverter", offset, len(r.input)))
+	r.refuse(fmt.Errorf("the record is not well-formed UTF-8 JSON at byte %d of %d; the connector's value.converter must be JsonConverter or AvroConverter", offset, len(r.input)))
 }
 
 func (r *reader) refuse(err error) {
@@ -46,6 +46,8 @@ func (r *reader) refuse(err error) {
 		r.err = err
 	}
 }
+
+func (r *reader) refuseRepeat(name []byte) { r.refuse(fmt.Errorf("the record has %s twice", name)) }
 
 // enter steps into the next value if it is an object, and otherwise leaves it unread.
 func (r *reader) enter() bool {
@@ -88,8 +90,9 @@ func (r *reader) value() []byte {
 }
 
 // text gives a string's content, nil for null, and any other value as it is written.
-func (r *reader) text() []byte {
-	value := r.value()
+func (r *reader) text() []byte { return r.textOf(r.value()) }
+
+func (r *reader) textOf(value []byte) []byte {
 	switch {
 	case value == nil || value[0] == 'n':
 		return nil
@@ -98,7 +101,13 @@ func (r *reader) text() []byte {
 	case bytes.IndexByte(value, '\\') < 0:
 		return value[1 : len(value)-1]
 	}
+	unquoted, _ := jsontext.AppendUnquote(r.scratch, value) // the decoder has checked it
+	return r.keep(unquoted)
+}
+
+// keep takes scratch with something appended to it, and gives that part.
+func (r *reader) keep(grown []byte) []byte {
 	start := len(r.scratch)
-	r.scratch, _ = jsontext.AppendUnquote(r.scratch, value) // the decoder has checked it
-	return r.scratch[start:len(r.scratch):len(r.scratch)]
+	r.scratch = grown
+	return grown[start:len(grown):len(grown)]
 }

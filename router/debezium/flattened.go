@@ -1,0 +1,53 @@
+package debezium
+
+import (
+	"bytes"
+	"errors"
+)
+
+// decodeFlattened reads a row that ExtractNewRecordState has taken out of its change event.
+func (d *Decoder) decodeFlattened(value []byte, types columnTypes, change *Change) error {
+	*change = Change{}
+	op, err := d.readBareRow(value, change)
+	if err != nil {
+		return err
+	}
+	if op != nil {
+		return d.classify(&record{op: op, hasRow: true}, types, change)
+	}
+	// With no op, only what an insert cannot hold shows that this is an update or an old row.
+	switch d.fill(change, types); {
+	case string(change.Row.Payload) == unavailable:
+		change.Skip = Update
+	case d.table.published():
+		change.Skip = Published
+	}
+	return nil
+}
+
+// readBareRow reads a row with the members that the transform's add.fields puts beside its columns.
+func (d *Decoder) readBareRow(value []byte, change *Change) (op []byte, err error) {
+	deleted := false
+	d.in.start(value)
+	isRow := d.table.read(&d.in, func(name, value []byte) {
+		switch ofSource, ok := bytes.CutPrefix(name, []byte("__source_")); {
+		case ok:
+			change.noteSource(ofSource, value)
+		case string(name) == "__op":
+			op = d.in.textOf(value)
+		case string(name) == "__deleted":
+			deleted = string(d.in.textOf(value)) == "true"
+		case string(name) == BinaryMember && string(value) == "true":
+			d.table.encoding = Base64
+		case string(name) == BinaryMember:
+			d.table.encoding = Text
+		}
+	})
+	if err = d.in.finish(); err == nil && !isRow {
+		err = errors.New("the row is not a JSON object")
+	}
+	if deleted {
+		op = []byte("d")
+	}
+	return op, err
+}

@@ -1,0 +1,138 @@
+package debezium
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/outboxrouter/outbox-router/router"
+)
+
+// A table holds one row's value for each column that the layout names.
+type table struct {
+	names []string
+	cells []cell // by name; one more at the end stays empty, for the parts that have no column
+
+	id, aggregateType, aggregateID, eventType, eventVersion, topic *cell
+	key, payload, headers, tracing, createdAt, status              *cell
+	placed                                                         []*cell
+
+	encoding     Encoding // of this row's payload, if the row itself says
+	placedValues []router.Placed
+}
+
+type cell struct {
+	index   int
+	written []byte // as JSON; nil if the row lacks the column
+	text    []byte // nil for NULL too
+}
+
+func newTable(layout Layout) table {
+	c := layout.Columns
+	t := table{names: []string{
+		c.ID, c.AggregateType, c.AggregateID, c.EventType, c.EventVersion, c.Topic, c.PartitionKey, c.Payload, c.Headers, c.Tracing, c.CreatedAt, c.Status,
+	}}
+	for _, placement := range layout.Placements {
+		t.names = append(t.names, placement.Column)
+	}
+	slices.Sort(t.names)
+	t.names = slices.DeleteFunc(slices.Compact(t.names), func(name string) bool { return name == "" })
+	t.cells = make([]cell, len(t.names)+1)
+	of := func(name string) *cell {
+		index, found := slices.BinarySearch(t.names, name)
+		if !found {
+			index = len(t.names)
+		}
+		t.cells[index].index = index
+		return &t.cells[index]
+	}
+	t.id, t.aggregateType, t.aggregateID, t.eventType = of(c.ID), of(c.AggregateType), of(c.AggregateID), of(c.EventType)
+	t.eventVersion, t.topic, t.key, t.payload = of(c.EventVersion), of(c.Topic), of(c.PartitionKey), of(c.Payload)
+	t.headers, t.tracing, t.createdAt, t.status = of(c.Headers), of(c.Tracing), of(c.CreatedAt), of(c.Status)
+	for _, placement := range layout.Placements {
+		t.placed = append(t.placed, of(placement.Column))
+	}
+	return t
+}
+
+// read takes the next value as a row, if it is an object. Other sees the members that are not the layout's.
+func (t *table) read(in *reader, other func(name, value []byte)) bool {
+	if !in.enter() {
+		in.value()
+		return false
+	}
+	t.encoding = ""
+	for i := range t.cells {
+		t.cells[i].written, t.cells[i].text = nil, nil
+	}
+	for name, ok := in.member(); ok; name, ok = in.member() {
+		switch value, c := in.value(), t.find(name); {
+		case c == nil && other != nil:
+			other(name, value)
+		case c == nil:
+		case c.written != nil:
+			in.refuseRepeat(name)
+		default:
+			c.written, c.text = value, in.textOf(value)
+		}
+	}
+	return true
+}
+
+func (t *table) find(name []byte) *cell {
+	for i, known := range t.names {
+		if known == string(name) {
+			return &t.cells[i]
+		}
+	}
+	return nil
+}
+
+func (t *table) hasPayload() bool { return t.payload.written != nil }
+
+func (t *table) published() bool { return string(t.status.text) == "PUBLISHED" }
+
+// fill turns the row that was just read into an event. What cannot be read becomes the row's Flaw,
+// so that its letter still has a key to hold.
+func (d *Decoder) fill(change *Change, types columnTypes) {
+	t, row := &d.table, &change.Row
+	scalar := func(c *cell) []byte { return scalarText(c, types.of(c)) }
+	row.ID, row.PartitionKey, change.writtenKey = scalar(t.id), scalar(t.key), t.key.text
+	row.AggregateType, row.AggregateID = scalar(t.aggregateType), scalar(t.aggregateID)
+	row.EventType, row.EventVersion = scalar(t.eventType), scalar(t.eventVersion)
+	row.Topic, row.Headers = d.topic(scalar(t.topic)), t.headers.text
+	if t.tracing.text != nil {
+		row.Traceparent, row.Tracestate = d.traceContext(t.tracing.text)
+	}
+	var payloadErr, timeErr, placedErr error
+	row.Payload, payloadErr = d.payload(types.of(t.payload))
+	row.NullPayload = string(t.payload.written) == "null"
+	row.CreatedAt, timeErr = d.time(t.createdAt.text, types.of(t.createdAt))
+
+	t.placedValues = t.placedValues[:0]
+	for i, c := range t.placed {
+		placement := d.layout.Placements[i]
+		if c.written == nil {
+			placedErr = fmt.Errorf("the row has no column %s, which source.placements names", placement.Column)
+			continue
+		}
+		t.placedValues = append(t.placedValues, router.Placed{Name: placement.Name, Envelope: placement.Envelope, Text: scalar(c), JSON: c.written})
+	}
+	row.Placed, row.Flaw = t.placedValues, cmp.Or(payloadErr, timeErr, placedErr)
+}
+
+func (d *Decoder) topic(column []byte) []byte {
+	template := d.layout.TopicTemplate
+	if template == "" || template == TopicPlaceholder {
+		return column
+	}
+	before, after, usesColumn := strings.Cut(template, TopicPlaceholder)
+	switch {
+	case !usesColumn:
+		column = nil
+	case len(column) == 0:
+		return nil
+	}
+	return d.in.keep(append(append(append(d.in.scratch, before...), column...), after...))
+}

@@ -16,7 +16,7 @@ func (r *Router) Decide(row *Row, facts Facts, space *Workspace) Decision {
 		d.Key = space.keep(row.PartitionKey)
 	}
 	rt, routeErr := r.route(row, &d)
-	if rt != nil && rt.QuoteKey && len(d.Key) > 0 {
+	if rt != nil && rt.QuoteKey && !row.BareKey && len(d.Key) > 0 {
 		if d.Key = space.quoted(d.Key); len(d.Key) > MaxKeyBytes {
 			d.Key, d.Holds = nil, false
 			headersErr = fmt.Errorf("in quotes the row's partition_key passes the limit of %d bytes", MaxKeyBytes)

@@ -18,6 +18,7 @@ type Row struct {
 	Headers       []byte // a JSON object
 	CreatedAt     []byte // RFC 3339
 
+	BareKey                 bool   // the key is a number or a boolean, which JSON does not quote
 	NullPayload             bool   // the payload's column is there, and NULL
 	Traceparent, Tracestate []byte // from a column of their own; those in Headers come first
 	Placed                  []Placed

@@ -141,7 +141,6 @@ func (r *Relay) decide(w *worker, round *Round, s slot) {
 		}
 		return
 	}
-	e.Decision = router.Decision{}
 	if e.Skip = w.change.Skip; e.Skip != "" {
 		return
 	}

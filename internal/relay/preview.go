@@ -19,32 +19,31 @@ type Given struct {
 func (r *Relay) Assume(given Given) { r.facts.given = given }
 
 // Preview decides inputs as a round would, shows each event in order, and sends nothing. An event's
-// bytes last until show returns. It fails on anything for which a round would wait and say so.
-func (r *Relay) Preview(ctx context.Context, inputs []Input, checkKeys bool, show func(*Event) error) error {
-	for len(inputs) > 0 {
-		batch := &Batch{Events: make([]Event, len(inputs)), CheckKeys: checkKeys}
+// bytes last until show returns. It fails in an outage. Where a round would pause for a raw key,
+// it says so and goes on.
+func (r *Relay) Preview(ctx context.Context, inputs []Input, checkKeys bool, show func(*Event) error) (pause string, err error) {
+	for {
+		batch := &Batch{Events: make([]Event, len(inputs)), CheckKeys: checkKeys && pause == ""}
 		for i := range inputs {
 			batch.Events[i].Input = inputs[i]
 		}
 		round := r.Decide(ctx, []*Batch{batch})
-		for i := range batch.Ready() {
-			if err := show(&batch.Events[i]); err != nil {
-				return err
-			}
+		for i := 0; i < batch.cut && err == nil; i++ {
+			err = show(&batch.Events[i])
 		}
 		r.Release(round)
-		if batch.Wait == nil {
-			break
+		switch inputs = inputs[batch.cut:]; {
+		case err != nil || len(inputs) == 0:
+			return pause, err
+		case batch.Events[batch.cut].doubt == misKeyed:
+			pause = batch.Wait.Why
+		case batch.Wait.Why != "":
+			return pause, errors.New(batch.Wait.Why)
 		}
-		if batch.Wait.Why != "" {
-			return errors.New(batch.Wait.Why)
-		}
-		inputs = inputs[batch.cut:]
 		select {
 		case <-ctx.Done():
-			return ctx.Err()
+			return pause, ctx.Err()
 		case <-time.After(retryEvery):
 		}
 	}
-	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -43,16 +44,18 @@ func capture(t testing.TB, name string) []captured {
 }
 
 // outcomes routes a capture with no schema and prints what becomes of each record.
-func outcomes(t *testing.T, name string) string {
+func outcomes(t *testing.T, name string) string { return outcomesOf(t, capture(t, name)) }
+
+func outcomesOf(t *testing.T, records []captured) string {
 	routes := router.New(router.Options{Routes: []router.Route{{Topic: "orders", Subject: router.NoSubject}}})
 	facts := router.Facts{Topics: map[string]*router.Topic{"orders": {}}}
 	var (
-		decoder debezium.Decoder
+		decoder = newDecoder(t, debezium.EventOutbox())
 		change  debezium.Change
 		space   router.Workspace
 		out     strings.Builder
 	)
-	for _, record := range capture(t, name) {
+	for _, record := range records {
 		if err := decoder.Decode(record.value, &change); err != nil {
 			t.Fatal(err)
 		}
@@ -104,13 +107,32 @@ func TestRecordsThatAreNotEventsAreSkipped(t *testing.T) {
 }
 
 func TestOnlyTheKeyedCaptureHoldsItsPartitionKeys(t *testing.T) {
-	var decoder debezium.Decoder
+	decoder := newDecoder(t, debezium.EventOutbox())
 	var change debezium.Change
 	for name, want := range map[string]bool{"keyed-by-partition-key": true, "envelope": false, "envelope-with-schema": false} {
 		for i, record := range capture(t, name) {
-			if decoder.Decode(record.value, &change) == nil && change.Skip == "" && decoder.KeyHolds(record.key, bytes.Clone(change.Row.PartitionKey)) != want {
+			if decoder.Decode(record.value, &change) == nil && change.Skip == "" && decoder.KeyHolds(record.key, &change) != want {
 				t.Errorf("%s, record %d: want %v", name, i, want)
 			}
 		}
+	}
+}
+
+func TestAvroGivesTheSameOutcomes(t *testing.T) {
+	records := capture(t, "envelope-with-schema")
+	for i, record := range records {
+		if record.value != nil {
+			records[i].value = inAvro(t, record.value)
+		}
+	}
+	if diff := cmp.Diff(outcomes(t, "envelope-with-schema"), outcomesOf(t, records)); diff != "" {
+		t.Errorf("(-JSON +Avro):\n%s", diff)
+	}
+}
+
+func TestFlattenedRowsGiveTheSameEvents(t *testing.T) {
+	skips := regexp.MustCompile(`(?m)^skip .*\n`)
+	if diff := cmp.Diff(skips.ReplaceAllString(outcomes(t, "envelope"), ""), skips.ReplaceAllString(outcomes(t, "flattened"), "")); diff != "" {
+		t.Errorf("(-envelope +flattened):\n%s", diff)
 	}
 }

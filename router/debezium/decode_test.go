@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/outboxrouter/outbox-router/router"
 	"github.com/outboxrouter/outbox-router/router/debezium"
 )
 
@@ -25,7 +26,7 @@ func TestDecode(t *testing.T) {
 		{value: `{"schema":{},"payload":null}`, skip: debezium.Tombstone},
 		{value: `{"schema":{},"payload":{"ts_ms":1}}`, skip: debezium.Heartbeat},
 		{value: ``, err: "not well-formed"},
-		{value: "\x00\x00\x00\x00\x01secret", err: "JsonConverter"},
+		{value: "\x00\x00\x00\x00\x01secret", err: "schema id 1"},
 		{value: `{"op":"c","after":{"id":"1"}} secret`, err: "not well-formed"},
 		{value: `{"op":"c","after":{"id":"1"}}{}`, err: "not well-formed"},
 		{value: `{"op":"c","after":{"id":"secret\ud800"}}`, err: "not well-formed"},
@@ -38,9 +39,22 @@ func TestDecode(t *testing.T) {
 		{value: `{}`, err: "no op"},
 		{value: `["secret"]`, err: "no op"},
 		{value: `{"ts_ms":1,"secret":2}`, err: "no op"},
-		{value: `{"id":"1","payload":{"op":"d"}}`, err: "no op"},
+		{value: `{"op":"c","after":{"id":"1","id":"2"}}`, err: "id twice"},
+		{value: `{"op":"c","after":{"id":"1","type":"execute-snapshot","data":"{}"},"source":{"table":"debezium_signal"}}`, skip: debezium.Signal},
+		{value: `{"op":"c","after":{"id":1,"ts":2},"source":{"table":"dbz_heartbeat"}}`, skip: debezium.Heartbeat},
+		{value: `{"op":"c","after":{"id":"1","payload":"{}"},"source":{"table":"signal_outbox"}}`, id: "1"},
+		{value: `{"op":"c","after":{"id":"1","body":"{}"},"source":{"table":"events"}}`, id: "1"},
+		{value: `{"op":"c","after":{"id":"1","payload":"{}"},"source":{"table":"event_outbox_2027_01"}}`, id: "1"},
+
+		{value: `{"id":"1","payload":{"op":"d"},"op":"d","source":"shop","schema":"x"}`, id: "1"},
+		{value: `{"schema":{},"payload":{"id":"1","payload":"{}"}}`, id: "1"},
+		{value: `{"id":"1","payload":"{}","__op":"c","status":"PUBLISHED","__deleted":"false"}`, id: "1"},
+		{value: `{"id":"1","payload":"{}","status":"PUBLISHED"}`, id: "1", skip: debezium.Published},
+		{value: `{"id":"1","payload":"{}","__op":"u"}`, skip: debezium.Update},
+		{value: `{"id":"1","payload":"__debezium_unavailable_value"}`, id: "1", skip: debezium.Update},
+		{value: `{"id":"1","payload":"","__deleted":"true"}`, skip: debezium.Delete},
 	} {
-		var decoder debezium.Decoder
+		decoder := debezium.NewDecoder(debezium.EventOutbox())
 		var change debezium.Change
 		switch err := decoder.Decode([]byte(c.value), &change); {
 		case c.err != "":
@@ -53,39 +67,33 @@ func TestDecode(t *testing.T) {
 	}
 }
 
-func TestFlattenedRowNamesTheTransform(t *testing.T) {
-	err := new(debezium.Decoder).Decode(capture(t, "flattened")[0].value, new(debezium.Change))
-	if err == nil || !strings.Contains(err.Error(), "ExtractNewRecordState") {
-		t.Error(err)
-	}
-}
-
 func TestKeyHolds(t *testing.T) {
 	for key, want := range map[string]bool{
 		`é1`: true, `"é1"`: true, `{"partition_key":"\u00e91"}`: true, `{"aggregate_id":"é1"}`: true, `Struct{partition_key=é1}`: true,
 		`{"schema":{"type":"struct"},"payload":{"partition_key":"é1"}}`: true, `{"schema":{"type":"string"},"payload":"é1"}`: true,
+		"\x00\x00\x00\x00\x07\x06é1": true, "\x00\x00\x00\x00\x07\x02\x06é1": true, "\x00\x00\x00\x00\x07\x027\x06é1": false, "\x00\x00\x00\x00\x07": false,
 		``: false, `{}`: false, `{"id":"7"}`: false, `{"partition_key":"é11"}`: false, `{"partition_key":null}`: false,
 		`{"id":"7","partition_key":"é1"}`: false, `Struct{id=7,partition_key=é1}`: false,
 		`{"schema":{},"payload":{"id":"7","partition_key":"é1"}}`: false,
 	} {
-		if got := new(debezium.Decoder).KeyHolds([]byte(key), []byte("é1")); got != want {
+		if got := new(debezium.Decoder).KeyHolds([]byte(key), &debezium.Change{Row: router.Row{PartitionKey: []byte("é1")}}); got != want {
 			t.Errorf("%s: %v, want %v", key, got, want)
 		}
 	}
 }
 
 func FuzzDecode(f *testing.F) {
-	for _, name := range []string{"envelope", "envelope-with-schema", "heartbeat", "transaction-metadata", "flattened"} {
+	for _, name := range []string{"envelope", "envelope-with-schema", "heartbeat", "transaction-metadata", "flattened", "binary-payload-with-schema", "eventrouter-table"} {
 		for _, record := range capture(f, name) {
 			f.Add(record.key, record.value)
 		}
 	}
 	f.Fuzz(func(t *testing.T, key, value []byte) {
-		var decoder debezium.Decoder
+		decoder := debezium.NewDecoder(debezium.EventOutbox())
 		var change debezium.Change
 		original := bytes.Clone(value)
 		err := decoder.Decode(value, &change)
-		decoder.KeyHolds(key, []byte("ord-1"))
+		decoder.KeyHolds(key, &change)
 		if !bytes.Equal(value, original) {
 			t.Error("the raw value, which a letter must keep, was changed")
 		}

@@ -23,7 +23,10 @@ func (s Sequence) Compare(other Sequence) int {
 func parseSequence(text []byte) Sequence {
 	first, second, _ := bytes.Cut(text, []byte(","))
 	number := func(text []byte) uint64 {
-		n, _ := strconv.ParseUint(string(bytes.Trim(text, `[]"\ `)), 10, 64)
+		if text = bytes.Trim(text, `[]"\ `); len(text) == 0 || string(text) == "null" {
+			return 0 // the parser's error would be allocated
+		}
+		n, _ := strconv.ParseUint(string(text), 10, 64)
 		return n
 	}
 	return Sequence{number(first), number(second)}

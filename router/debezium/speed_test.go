@@ -3,6 +3,8 @@ package debezium_test
 import (
 	"bytes"
 	"os"
+	"runtime/debug"
+	"slices"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -72,5 +74,16 @@ func BenchmarkDecodeAndDecide(b *testing.B) {
 				route()
 			}
 		})
+	}
+}
+
+func TestRoutingAnOrderAllocatesNothing(t *testing.T) {
+	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("under the race detector, pools drop what they are given")
+	}
+	for form, value := range orderInEachForm(t) {
+		if allocations := testing.AllocsPerRun(100, routeOrders(t, value)); allocations > 0 {
+			t.Errorf("%s: %v allocations", form, allocations)
+		}
 	}
 }

@@ -99,6 +99,7 @@ func (d *Decoder) fill(change *Change, types columnTypes) {
 	t, row := &d.table, &change.Row
 	scalar := func(c *cell) []byte { return scalarText(c, types.of(c)) }
 	row.ID, row.PartitionKey, change.writtenKey = scalar(t.id), scalar(t.key), t.key.text
+	row.BareKey = len(t.key.text) > 0 && t.key.written[0] != '"'
 	row.AggregateType, row.AggregateID = scalar(t.aggregateType), scalar(t.aggregateID)
 	row.EventType, row.EventVersion = scalar(t.eventType), scalar(t.eventVersion)
 	row.Topic, row.Headers = d.topic(scalar(t.topic)), t.headers.text

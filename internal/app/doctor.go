@@ -20,7 +20,7 @@ func Diagnose(ctx context.Context, cfg *config.Config, admin *kadm.Client) (_ []
 			return nil, err
 		}
 	}
-	if cfg.Connect.URL != "" {
+	if cfg.Connect.URL != "" && !cfg.Polls() {
 		systems.Connect = new(cfg.Connect.Client())
 	}
 	if cfg.NeedsRegistry() {
@@ -38,7 +38,8 @@ func doctorPipeline(cfg *config.Config) doctor.Pipeline {
 		KeyColumn:     columns.PartitionKey,
 		Columns:       cfg.RequiredColumns(),
 		Ordered:       cfg.Source.Ordering == config.OrderingPerKey,
-		MarkPublished: cfg.Database.MarkPublished,
+		MarkPublished: cfg.Database.MarkPublished || cfg.Polls(),
+		Polls:         cfg.Polls(),
 		Topics:        cfg.TopicSpecs(),
 	}
 	pipeline.Connector, _ = cfg.Connector() // Without one, the comparison is shown as not checked.

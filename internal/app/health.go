@@ -41,7 +41,7 @@ func (s *Service) newWatcher() (*watcher, error) {
 	}
 	options.OpenLetters = s.openLetters
 	options.Instance = func() health.Instance {
-		return health.Instance{Joined: s.stream.Joined(), Paused: s.stream.Paused(), Waits: s.waits.All()}
+		return health.Instance{Joined: s.source.Joined(), Paused: s.source.Paused(), Waits: s.waits.All(), Alarms: s.waits.Alarms(), ReloadFailed: s.reloadFailed.Load()}
 	}
 	return &watcher{health.NewMonitor(options), options.Kafka}, nil
 }
@@ -61,7 +61,7 @@ func (s *Service) openLetters(context.Context) (int, error) {
 func watchOptions(cfg *config.Config) (options health.Options, err error) {
 	options = health.Options{
 		Pipeline: cfg.Name, Slot: cfg.Database.Slot, HeartbeatTopic: cfg.HeartbeatTopic(),
-		RawTopics: cfg.Source.Topics, Group: cfg.Source.Group,
+		Polls: cfg.Polls(), RawTopics: cfg.RawTopics(), Group: cfg.Source.Group,
 		Targets: targetTopics(cfg), Reserved: cfg.ReservedTopics(), DeadLetterTopic: cfg.DeadLetter.Topic,
 	}
 	if cfg.Database.URL != "" {
@@ -69,11 +69,25 @@ func watchOptions(cfg *config.Config) (options health.Options, err error) {
 			return options, err
 		}
 	}
-	if cfg.Connect.URL != "" {
+	if cfg.Polls() || cfg.Database.MarkPublished {
+		options.Backlog = func(ctx context.Context) health.Backlog { return backlog(ctx, cfg) }
+	}
+	if cfg.Connect.URL != "" && !cfg.Polls() {
 		options.Connect = new(cfg.Connect.Client())
 	}
 	options.Kafka, err = kgo.NewClient(append(cfg.Kafka.ClientOptions(), config.Impatient())...)
 	return options, err
+}
+
+// backlog connects each time, as the slot's probe does, so that the monitor keeps nothing open.
+func backlog(ctx context.Context, cfg *config.Config) (found health.Backlog) {
+	outbox, err := openTable(ctx, cfg)
+	if err != nil {
+		return health.Backlog{Err: err}
+	}
+	defer outbox.Close()
+	found.Pending, found.Oldest, found.Err = outbox.Backlog(ctx)
+	return found
 }
 
 func targetTopics(cfg *config.Config) []string {

@@ -52,7 +52,7 @@ func writeText(w http.ResponseWriter, status int, text string) {
 // unready lists why the instance is not doing its job.
 func (s *Service) unready() []string {
 	causes := s.waits.Unready()
-	if len(causes) == 0 && !s.stream.Joined() {
+	if len(causes) == 0 && !s.source.Joined() {
 		return []string{"joining the consumer group"}
 	}
 	return causes
@@ -81,6 +81,6 @@ func (s *Service) registerGauges(metrics prometheus.Registerer) {
 		return 0
 	})
 	gauge("partitions_paused", "Raw partitions that this instance has paused until something is mended.", func() float64 {
-		return float64(s.stream.Paused())
+		return float64(s.source.Paused())
 	})
 }

@@ -27,7 +27,7 @@ func (s *Service) Reload(ctx context.Context, next *config.Config, err error) {
 	s.relay.SetRouter(router.New(running.Router()))
 	s.monitor.SetTargets(targetTopics(&running))
 	s.log.Info("routes reloaded", "routes", len(running.Routes))
-	for _, finding := range s.relay.Survey(ctx, running.Source.Topics).Others {
+	for _, finding := range s.relay.Survey(ctx, running.RawTopics()).Others {
 		s.log.Error("set-up is incomplete", "why", finding.Error())
 	}
 }

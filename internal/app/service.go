@@ -14,8 +14,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/outboxrouter/outbox-router/internal/config"
-	"github.com/outboxrouter/outbox-router/internal/dlq"
-	"github.com/outboxrouter/outbox-router/internal/stream"
 	"github.com/outboxrouter/outbox-router/internal/waits"
 )
 
@@ -34,7 +32,7 @@ type Service struct {
 	reloadFailed atomic.Bool
 
 	*pipeline
-	stream  *stream.Stream
+	source  source
 	monitor *watcher
 }
 
@@ -57,13 +55,7 @@ func NewService(cfg *config.Config, log *slog.Logger) (*Service, error) {
 		s.close()
 		return nil, fmt.Errorf("cannot serve HTTP; set http.listen to a free address: %w", err)
 	}
-	s.stream = stream.New(stream.Options{
-		Topics: cfg.Source.Topics, Group: cfg.Source.Group, CheckKeys: cfg.Source.Ordering == config.OrderingPerKey, Drain: cfg.ShutdownTimeout,
-		Kafka: s.kafka, Admin: s.admin, Relay: s.relay, Letters: s.letters,
-		DeadLetterTopic: cfg.DeadLetter.Topic, ExactlyOnce: cfg.Delivery == config.ExactlyOnce,
-		Held:  &dlq.Releaser{Group: cfg.Source.Group, Admin: s.admin, Ledger: s.ledger, Letters: s.letters},
-		Waits: s.waits, Log: s.log, Metrics: metrics,
-	})
+	s.source = s.newSource(metrics)
 	s.registerGauges(metrics)
 	metrics.MustRegister(s.monitor)
 	return s, nil
@@ -82,7 +74,7 @@ func (s *Service) Run(ctx context.Context) {
 	defer s.close()
 	stopServing := s.serve(ctx)
 	defer stopServing()
-	s.log.Info("starting", "http", s.Address(), "source_topics", s.config.Source.Topics, "group", s.config.Source.Group)
+	s.log.Info("starting", "http", s.Address(), "source_topics", s.config.RawTopics(), "group", s.config.Source.Group)
 	defer s.log.Info("stopped")
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -102,14 +94,14 @@ func (s *Service) Run(ctx context.Context) {
 			}
 		})
 	})
-	s.stream.Run(ctx)
+	s.source.Run(ctx)
 }
 
 // awaitDependencies reports all that is missing at once, and waits for what no route can do without.
 func (s *Service) awaitDependencies(ctx context.Context) bool {
 	reported := map[string]bool{}
 	surveyed := s.waits.Until(ctx, "start", func(ctx context.Context) error {
-		survey := s.relay.Survey(ctx, s.config.Source.Topics)
+		survey := s.relay.Survey(ctx, s.config.RawTopics())
 		for _, finding := range survey.Others {
 			if !reported[finding.Error()] {
 				s.log.Error("set-up is incomplete", "why", finding.Error())

@@ -35,10 +35,13 @@ func (c *Config) check(r *report, folder string) {
 }
 
 func (c *Config) checkSource(r *report) {
-	r.choice("source.mode", c.Source.Mode, []string{ModeDebezium}, "poll")
+	r.choice("source.mode", c.Source.Mode, []string{ModeDebezium, ModePoll})
 	c.Source.checkLayout(r)
 	r.choice("source.ordering", c.Source.Ordering, []string{OrderingPerKey, OrderingNone})
-	if len(c.Source.Topics) == 0 {
+	switch {
+	case c.Polls() && c.Database.URL == "" && !r.failed["database.url"]:
+		r.addf("source.mode", "poll needs database.url")
+	case !c.Polls() && len(c.Source.Topics) == 0:
 		r.addf("source.topics", "the list is empty; name the raw topic, or leave the key out")
 	}
 	for i, topic := range c.Source.Topics {
@@ -78,12 +81,8 @@ func (c *Config) checkDatabase(r *report) {
 }
 
 // choice checks a setting that takes one of a few words.
-func (r *report) choice(key, value string, allowed []string, unsupported ...string) {
-	switch {
-	case slices.Contains(allowed, value):
-	case slices.Contains(unsupported, value):
-		r.addf(key, "%s is not supported by this release; use %s", value, allowed[0])
-	default:
+func (r *report) choice(key, value string, allowed []string) {
+	if !slices.Contains(allowed, value) {
 		r.addf(key, "unknown value %q; %s", value, suggest(value, allowed))
 	}
 }

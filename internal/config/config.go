@@ -32,6 +32,7 @@ type Config struct {
 const (
 	AtLeastOnce       = "at_least_once"  // delivery
 	ExactlyOnce       = "exactly_once"   // delivery
+	ModePoll          = "poll"           // source.mode
 	ModeDebezium      = "debezium"       // source.mode
 	LayoutEventOutbox = "event_outbox"   // source.layout
 	LayoutEventRouter = "eventrouter"    // source.layout
@@ -161,6 +162,17 @@ type HTTP struct {
 type Log struct {
 	Level  slog.Level `yaml:"level"`
 	Format string     `yaml:"format"`
+}
+
+// Polls reports whether the table itself is the source, with no connector, slot or raw topic.
+func (c *Config) Polls() bool { return c.Source.Mode == ModePoll }
+
+// RawTopics are the source topics that are read, which is none when polling.
+func (c *Config) RawTopics() []string {
+	if c.Polls() {
+		return nil
+	}
+	return c.Source.Topics
 }
 
 // HeartbeatTopic is where Debezium writes this pipeline's heartbeats.

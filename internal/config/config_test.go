@@ -154,7 +154,7 @@ func TestEachMistakeIsOneProblemThatNamesItsCause(t *testing.T) {
 		minimal + "name: a\nname: b":         ":6: name: already set on line 5",
 		minimal + "name: ${NAME:-a}":         "with no default",
 		minimal + "name: a b":                "name:",
-		minimal + "source: {mode: poll}":     "not supported",
+		minimal + "source: {mode: poll}":     "needs database.url",
 		minimal + "source: {xyzzy: {}}":      "unknown key",
 		minimal + "source: {topics: []}":     "list is empty",
 		minimal + "source: {topics: [a, a]}": "twice",

@@ -31,6 +31,9 @@ func (c *Config) Pipeline() connectconfig.Pipeline {
 // Connector gives the shipped connector with this pipeline's names and database, and then with
 // connect.config laid over it.
 func (c *Config) Connector() (connect.Properties, error) {
+	if c.Polls() {
+		return nil, errors.New("a pipeline with source.mode: poll has no connector")
+	}
 	properties := connect.Properties(c.Pipeline().Connector())
 	delete(properties, "database.hostname")
 	delete(properties, "database.dbname")

@@ -21,8 +21,10 @@ func (c *Config) TopicSpecs() []topics.Spec {
 	named := slices.Concat(c.ReservedTopics(), c.literalTopics(), c.consumerTopics())
 	listed := slices.DeleteFunc(slices.Sorted(maps.Keys(c.Topics.Overrides)), func(name string) bool { return slices.Contains(named, name) })
 
-	add(topics.Raw, c.Source.Topics...)
-	add(topics.Heartbeat, c.HeartbeatTopic())
+	if !c.Polls() {
+		add(topics.Raw, c.Source.Topics...)
+		add(topics.Heartbeat, c.HeartbeatTopic())
+	}
 	add(topics.Business, append(c.literalTopics(), listed...)...)
 	add(topics.DeadLetter, c.DeadLetter.Topic)
 	return append(specs, c.consumerSpecs()...)

@@ -70,7 +70,7 @@ func (o *Office) tryLock(ctx context.Context, l *lock) error {
 		kgo.ConsumerGroup(l.group), kgo.ConsumeTopics(l.topic), kgo.DisableAutoCommit(),
 		kgo.SessionTimeout(lockSession), kgo.HeartbeatInterval(lockSession/6),
 		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { announce(nil) }),
-		kgo.WithHooks(lockHook(func(err error) {
+		kgo.WithHooks(OnGroupError(func(err error) {
 			announce(err)
 			l.cancel(fmt.Errorf("the lock in consumer group %s is lost; run the command again: %w", l.group, err))
 		})),
@@ -102,10 +102,11 @@ func lockError(ctx context.Context, err error) error {
 	return err
 }
 
-// A lockHook hears when the client is no longer a member.
-type lockHook func(error)
+// OnGroupError is a client hook that hears when the client is no longer a member of its group.
+type OnGroupError func(error)
 
-func (h lockHook) OnGroupManageError(err error) {
+// OnGroupManageError implements the hook.
+func (h OnGroupError) OnGroupManageError(err error) {
 	if !errors.Is(err, context.Canceled) {
 		h(err)
 	}

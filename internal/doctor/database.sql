@@ -48,6 +48,8 @@ SELECT jsonb_build_object(
             'SizeChecked', EXISTS (
                 SELECT FROM pg_constraint WHERE conrelid = outbox.oid AND contype = 'c'
                     AND pg_get_constraintdef(pg_constraint.oid) ~ '(length|pg_column_size)\(.*payload.*<'),
+            'PendingIndexed', EXISTS (
+                SELECT FROM pg_index WHERE indrelid = outbox.oid AND indisvalid AND pg_get_expr(indpred, indrelid) ~ 'PENDING'),
             'Unlogged', (
                 SELECT jsonb_agg(jsonb_build_object('Schema', nspname, 'Name', c.relname))
                 FROM family JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace

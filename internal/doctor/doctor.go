@@ -41,6 +41,13 @@ type need func(Facts) error
 
 // Examine runs every check, in the order that events pass the pipeline.
 func Examine(facts Facts) []Finding {
+	if facts.Pipeline.Polls {
+		return slices.Concat(
+			examine(facts, "database", facts.DatabaseErr, pollingChecks()),
+			examine(facts, "kafka", facts.KafkaErr, kafkaChecks()),
+			examine(facts, "registry", facts.RegistryErr, registryChecks()),
+		)
+	}
 	return slices.Concat(
 		examine(facts, "database", facts.DatabaseErr, slices.Concat(serverChecks(), tableChecks(), publicationChecks())),
 		examine(facts, "connect", facts.ConnectErr, slices.Concat(connectorChecks(), captureChecks())),

@@ -24,6 +24,7 @@ type Pipeline struct {
 	KeyColumn     string
 	Columns       []string // that no event can do without
 	Ordered       bool
+	Polls         bool // there is no slot, publication or connector
 	MarkPublished bool
 	Connector     connect.Properties // as `connector apply` would set them; nil if it could not
 	Topics        []topics.Spec
@@ -67,10 +68,11 @@ func (r Relation) String() string { return pgx.Identifier{r.Schema, r.Name}.Sani
 
 // Table is the outbox.
 type Table struct {
-	Partitioned bool
-	RowSecurity bool
-	SizeChecked bool
-	Unlogged    []Relation // itself, or its partitions
+	Partitioned    bool
+	RowSecurity    bool
+	SizeChecked    bool
+	PendingIndexed bool
+	Unlogged       []Relation // itself, or its partitions
 }
 
 // A Role is a login, and what it may do with the outbox.

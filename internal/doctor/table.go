@@ -14,6 +14,22 @@ func tableChecks() []check {
 	}
 }
 
+func pollingChecks() []check {
+	return []check{
+		{"table", outboxTable, nil},
+		{"pending_index", pendingIndex, []need{hasTable}},
+		{"router_privileges", routerPrivileges, []need{hasTable}},
+	}
+}
+
+func pendingIndex(f Facts) []Finding {
+	if f.Database.Table.PendingIndexed {
+		return nil
+	}
+	return found(Fail, run("CREATE INDEX CONCURRENTLY ON %s (seq) WHERE status = 'PENDING';", f.table()),
+		"%s has no index of its pending rows, so each poll reads the whole table", f.table())
+}
+
 func outboxTable(f Facts) (findings []Finding) {
 	if f.Database.Table == nil {
 		return found(Fail, do("Run the outbox.sql that `outbox-router init` writes, or correct database.table."),

@@ -42,7 +42,14 @@ func (g gauges) export(seen Observation, report Report) {
 			knownIf(stage.Verdict != NotConfigured, stage.Verdict.severity()), "stage", string(stage.ID))
 	}
 	if seen.Database != nil {
-		g.database(seen.Database)
+		g.set("database_up", "1 while the database can be read.", flag(seen.Database.Sample.Err == nil))
+	}
+	if seen.Database != nil && !seen.Polls {
+		g.slot(seen.Database)
+	}
+	if backlog := seen.Backlog; backlog != nil && backlog.Err == nil {
+		g.set("pending_events", "Rows whose events are not yet known to be on a topic.", known(backlog.Pending))
+		g.set("oldest_pending_seconds", "Age of the oldest of those rows.", known(backlog.Oldest.Seconds()))
 	}
 	if seen.Connector != nil {
 		g.set("connector_healthy", "1 while the connector and its tasks run and its heartbeat is fresh.", flag(seen.Connector.Healthy))
@@ -52,7 +59,7 @@ func (g gauges) export(seen Observation, report Report) {
 		}
 	}
 
-	g.set("kafka_up", "1 while the brokers answer.", flag(seen.Raw.Err == nil))
+	g.set("kafka_up", "1 while the brokers answer.", flag(seen.Letters.Topic.Err == nil))
 	for id, topics := range map[StageID]Topics{StageRawTopic: seen.Raw, StageTopics: seen.Targets, StageDeadLetters: seen.Letters.Topic} {
 		read := topics.Err == nil
 		g.set("topics_unusable", "Topics that are missing or forbidden.", knownIf(read, len(topics.Missing)+len(topics.Forbidden)), "stage", string(id))
@@ -65,9 +72,8 @@ func (g gauges) export(seen Observation, report Report) {
 	g.set("group_overdue_records", "Raw records that have waited for over a minute.", knownIf(read, total.Overdue))
 }
 
-func (g gauges) database(seen *Database) {
+func (g gauges) slot(seen *Database) {
 	report := seen.Slot
-	g.set("database_up", "1 while the database can be read.", flag(seen.Sample.Err == nil))
 	g.set("wal_write_bytes_per_second", "WAL that the whole server writes.", report.WriteBytesPerSecond)
 	g.set("slot_healthy", "1 while the slot's verdict is ok and there is no possible gap.", flag(report.Healthy))
 	for _, verdict := range slot.Verdicts() {

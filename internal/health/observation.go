@@ -11,6 +11,8 @@ import (
 // An Observation is what the probes found at one moment.
 type Observation struct {
 	At        time.Time
+	Polls     bool            // there is no slot, connector or raw topic
+	Backlog   *Backlog        // nil unless rows are marked
 	Database  *Database       // nil if not configured
 	Connector *connect.Health // nil if not configured
 	Raw       Topics
@@ -24,6 +26,13 @@ type Observation struct {
 type Database struct {
 	Sample slot.Sample
 	Slot   slot.Report
+}
+
+// Backlog is the table's pending rows.
+type Backlog struct {
+	Err     error
+	Pending int
+	Oldest  time.Duration
 }
 
 // Topics sums up some Kafka topics.
@@ -62,6 +71,9 @@ type Instance struct {
 	Joined bool
 	Paused int
 	Waits  map[string]waits.Wait
+	Alarms map[waits.Alarm]string
+
+	ReloadFailed bool
 }
 
 // Letters is the dead-letter topic and what is open in it.

@@ -21,6 +21,8 @@ type Options struct {
 
 	Database *pgx.ConnConfig // nil if not configured
 	Slot     string
+	Polls    bool
+	Backlog  func(context.Context) Backlog // nil unless rows are marked
 
 	Connect        *connect.Client // nil if not configured
 	HeartbeatTopic string
@@ -40,7 +42,7 @@ type Options struct {
 func (m *Monitor) observe(ctx context.Context) Observation {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	o, seen := m.options, Observation{At: time.Now()}
+	o, seen := m.options, Observation{At: time.Now(), Polls: m.options.Polls}
 	var probes sync.WaitGroup
 	if o.Database != nil {
 		probes.Go(func() {
@@ -48,6 +50,9 @@ func (m *Monitor) observe(ctx context.Context) Observation {
 			m.slotWindow.Add(sample)
 			seen.Database = &Database{Sample: sample, Slot: m.slotWindow.Report()}
 		})
+	}
+	if o.Backlog != nil {
+		probes.Go(func() { seen.Backlog = new(o.Backlog(ctx)) })
 	}
 	if o.Connect != nil {
 		probes.Go(func() { seen.Connector = new(o.Connect.Probe(ctx, kadm.NewClient(o.Kafka), o.HeartbeatTopic)) })

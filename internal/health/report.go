@@ -118,6 +118,10 @@ func Judge(pipeline string, earlier, now Observation) Report {
 		judgeDatabase(now.Database), judgeSlot(now.Database), judgeConnector(now),
 		judgeRawTopic(earlier, now), judgeRouter(earlier, now), judgeTopics(earlier, now), judgeLetters(now),
 	}}
+	if now.Polls {
+		report.Stages = []Stage{judgeDatabase(now.Database), judgeRouter(earlier, now), judgeTopics(earlier, now), judgeLetters(now)}
+	}
+	now.Backlog.addTo(&report.Stages[0], now.Polls)
 	for _, stage := range report.Stages {
 		report.Findings = append(report.Findings, stage.findings...)
 	}

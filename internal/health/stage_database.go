@@ -17,11 +17,13 @@ const (
 )
 
 func (o Observation) slotReport() slot.Report {
-	if o.Database != nil {
+	if o.Database != nil && !o.Polls {
 		return o.Database.Slot
 	}
 	report := slot.Judge(nil)
-	report.Reason = "database.url is not set"
+	if report.Reason = "database.url is not set"; o.Polls {
+		report.Reason, report.NextStep = "polling uses no slot", ""
+	}
 	return report
 }
 
@@ -58,6 +60,32 @@ func judgeDatabase(seen *Database) Stage {
 		}
 	}
 	return stage
+}
+
+// addTo shows the pending rows. Only when polling is their age this stage's to judge: otherwise a
+// later stage says why they wait.
+func (b *Backlog) addTo(stage *Stage, polls bool) {
+	if b == nil || stage.Verdict == Critical {
+		return
+	}
+	figures := []Figure{figure("Pending", knownIf(b.Err == nil, b.Pending), asCount), figure("Oldest", knownIf(b.Err == nil, b.Oldest.Seconds()), asDuration)}
+	if !polls {
+		stage.Figures = append(stage.Figures, figures...)
+		return
+	}
+	stage.Figures = append(figures, stage.Figures...)
+	switch {
+	case b.Err != nil:
+		stage.add(Finding{
+			Verdict: Unknown, State: "unknown", Problem: "The pending rows cannot be counted.", Detail: b.Err.Error(),
+			Next: "Run `outbox-router doctor`.", Runbook: "database-unreachable",
+		})
+	case b.Oldest > overdueAfter:
+		stage.add(Finding{
+			Verdict: Warning, State: "backlog", Problem: "A row has been pending for " + asDuration(b.Oldest.Seconds()) + ".", Detail: counted(b.Pending, "row") + " to go.",
+			Next: "If the count does not fall, the oldest pending row's `last_error` and the router's log say why.", Runbook: "router-lagging", symptom: true,
+		})
+	}
 }
 
 func judgeSlot(seen *Database) Stage {

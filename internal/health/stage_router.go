@@ -18,6 +18,11 @@ func judgeRouter(earlier, now Observation) Stage {
 	}}
 	if now.Instance != nil {
 		stage.Figures = append(stage.Figures, figure("Paused here", known(now.Instance.Paused), asCount))
+	}
+	if now.Polls {
+		stage.State, stage.Figures = "polling", []Figure{figure("Instances", knownIf(group.Err == nil, group.Members), asCount)}
+	}
+	if now.Instance != nil {
 		now.Instance.addFindings(&stage)
 	}
 	switch stuck := group.stuckSince(earlier.Group); {
@@ -27,7 +32,7 @@ func judgeRouter(earlier, now Observation) Stage {
 	case now.Instance == nil && group.Members == 0:
 		stage.add(Finding{
 			Verdict: Critical, State: "not running", Problem: "No router is running.",
-			Detail: fmt.Sprintf("Consumer group %s has no members, and is %s behind.", group.Name, counted(total.Lag, "record")),
+			Detail: fmt.Sprintf("Consumer group %s has no members.", group.Name),
 			Next:   "Start `outbox-router run`. If it is running, its log says what it waits for.", Runbook: "router-gone",
 		})
 	case stuck > 0:
@@ -62,6 +67,12 @@ func (in *Instance) addFindings(stage *Stage) {
 			finding.Verdict, finding.State, finding.Problem = Critical, "waiting", "The router is waiting, so events are held up."
 		}
 		stage.add(finding)
+	}
+	if in.ReloadFailed {
+		stage.add(Finding{
+			Verdict: Warning, State: "old routes", Problem: "The last reload failed, so the old routes are in use.",
+			Next: "The log names the mistake. Mend the file, and send SIGHUP again.", Runbook: "reload-failed",
+		})
 	}
 	if !in.Joined && len(said) == 0 {
 		stage.add(Finding{

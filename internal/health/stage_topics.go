@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+
+	"github.com/outboxrouter/outbox-router/internal/waits"
 )
 
 func judgeRawTopic(earlier, now Observation) Stage {
@@ -16,7 +18,25 @@ func judgeRawTopic(earlier, now Observation) Stage {
 		})
 	}
 	now.Raw.addFindings(&stage)
+	if now.Instance != nil {
+		addAlarms(&stage, now.Instance.Alarms)
+	}
 	return stage
+}
+
+func addAlarms(stage *Stage, alarms map[waits.Alarm]string) {
+	if detail, raised := alarms[waits.RecordsLost]; raised {
+		stage.add(Finding{
+			Verdict: Critical, State: "gap", Problem: "Raw records were gone before they were routed.", Detail: "Cause: " + detail + ".",
+			Next: "Run `outbox-router verify --repair`, then restart the router to clear this.", Runbook: "raw-records-lost",
+		})
+	}
+	if detail, raised := alarms[waits.PartitionsChanged]; raised {
+		stage.add(Finding{
+			Verdict: Warning, State: "keys moved", Problem: "Events written while the partition count changed may be out of order.", Detail: "Cause: " + detail + ".",
+			Next: "Tell the consumers' owners, then restart the router to clear this.", Runbook: "raw-partitions-changed",
+		})
+	}
 }
 
 func judgeTopics(earlier, now Observation) Stage {

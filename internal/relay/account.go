@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/outboxrouter/outbox-router/event"
+	"github.com/outboxrouter/outbox-router/router/deadletter"
 )
 
 // account counts and logs a round's outcomes, now that they are final.
@@ -23,6 +24,9 @@ func (r *Relay) account(round *Round) {
 				r.metrics.replays.WithLabelValues(string(e.Outcome)).Inc()
 			case e.Outcome == Routed:
 				routed++
+				if e.Format == deadletter.TableRow {
+					e.committedMs = e.Origin.TimeMs // created_at is the nearest that a row has
+				}
 				if e.committedMs > 0 {
 					r.metrics.age.Observe(float64(max(nowMs-e.committedMs, 0)) / 1000)
 				}

@@ -11,6 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/outboxrouter/outbox-router/internal/waits"
 )
 
 // A gapCause is a way in which raw records can be gone before they are routed.
@@ -25,6 +27,7 @@ const (
 // gap reports lost raw records. Routing goes on: the table still has the events.
 func (w *watch) gap(cause gapCause, what string) {
 	w.metrics.gaps.WithLabelValues(string(cause)).Inc()
+	w.Waits.Raise(waits.RecordsLost, what)
 	w.Log.Error("events may be missing; `outbox-router verify --repair` finds and sends them", "cause", cause, "why", what)
 }
 
@@ -58,6 +61,7 @@ func (w *watch) compare(topic string, before, now incarnation) (recreated bool) 
 		return true
 	default:
 		w.metrics.changed.WithLabelValues(topic).Set(1)
+		w.Waits.Raise(waits.PartitionsChanged, fmt.Sprintf("raw topic %s had %d partitions and now has %d", topic, before.Partitions, now.Partitions))
 		w.Log.Error("the raw topic's partition count has changed, so keys have moved: events written around then may be out of order",
 			"topic", topic, "before", before.Partitions, "now", now.Partitions)
 	}

@@ -25,13 +25,14 @@ type Board struct {
 	log   *slog.Logger
 	lines *rate.Limiter // a cause that comes and goes must not flood the log
 
-	mu    sync.Mutex
-	waits map[string]Wait
+	mu     sync.Mutex
+	waits  map[string]Wait
+	alarms map[Alarm]string
 }
 
 // NewBoard returns a board with nothing on it.
 func NewBoard(log *slog.Logger) *Board {
-	return &Board{log: log, lines: rate.NewLimiter(rate.Every(2*time.Second), 20), waits: map[string]Wait{}}
+	return &Board{log: log, lines: rate.NewLimiter(rate.Every(2*time.Second), 20), waits: map[string]Wait{}, alarms: map[Alarm]string{}}
 }
 
 // Set records what a waiter waits for, and logs a cause that is new.

@@ -1,0 +1,123 @@
+package poller
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/outboxrouter/outbox-router/internal/letters"
+	"github.com/outboxrouter/outbox-router/internal/relay"
+	"github.com/outboxrouter/outbox-router/internal/scan"
+	"github.com/outboxrouter/outbox-router/internal/table"
+	"github.com/outboxrouter/outbox-router/router/deadletter"
+)
+
+const (
+	lettersEvery  = time.Second
+	lettersBudget = 250 * time.Millisecond // then pending rows have their turn
+)
+
+// followLetters sends on the held letters that are free to go, and marks the rows of closed ones.
+func (t *term) followLetters(stop, work context.Context) error {
+	if time.Now().Before(t.lettersAt) {
+		return nil
+	}
+	t.lettersAt = time.Now().Add(lettersEvery)
+	// A row must be marked as failed before its letter's end can change that.
+	if err := t.awaitMarks(); err != nil {
+		return err
+	}
+	if all := func(deadletter.Source) bool { return true }; t.Held.Waiting(all) {
+		inputs, more, err := t.Held.Next(stop, all)
+		if t.Waits.Report("held letters", err); more {
+			t.lettersAt = time.Now()
+		}
+		if err := t.release(work, inputs); err != nil {
+			return err
+		}
+	}
+	t.clearReceipts(work)
+	if err := t.markClosed(stop); stop.Err() == nil {
+		t.Waits.Report("closed letters", err)
+	}
+	return nil
+}
+
+// release leaves open the letters that must wait; they are tried again.
+func (t *term) release(work context.Context, inputs []relay.Input) error {
+	batch := &relay.Batch{Events: make([]relay.Event, len(inputs))}
+	for i := range inputs {
+		batch.Events[i].Input = inputs[i]
+	}
+	round := t.Relay.Decide(work, []*relay.Batch{batch})
+	defer t.Relay.Release(round)
+	round.Progress = func() relay.Progress { return t.progress() }
+	return t.Relay.Send(work, round)
+}
+
+// markClosed carries into the table what has become of letters, whoever replayed or discarded them.
+func (t *term) markClosed(ctx context.Context) error {
+	began := time.Now()
+	ranges, err := scan.Ranges(ctx, t.Admin, t.DeadLetterTopic)
+	if err != nil {
+		return fmt.Errorf("dead-letter topic %s cannot be read: %w", t.DeadLetterTopic, err)
+	}
+	for _, unread := range ranges {
+		if end := t.lettersEnd[unread.Partition]; end <= unread.To { // or else the topic is new
+			unread.From = max(unread.From, end)
+		}
+		if !unread.Done() {
+			if err := t.catchUp(ctx); err != nil {
+				return nil //nolint:nilerr // the service's own follower reports it
+			}
+		}
+		for !unread.Done() {
+			records, err := unread.Next(ctx, t.Admin)
+			if err != nil {
+				return fmt.Errorf("dead-letter topic %s cannot be read: %w", t.DeadLetterTopic, err)
+			}
+			if err := t.table.Mark(ctx, table.Failed, t.letterMarks(records)); err != nil {
+				return err
+			}
+			if t.lettersEnd[unread.Partition] = unread.From; time.Since(began) > lettersBudget {
+				t.lettersAt = time.Now()
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+func (t *term) catchUp(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, lettersBudget)
+	defer cancel()
+	return t.Letters.CatchUp(ctx)
+}
+
+func (t *term) letterMarks(records []*kgo.Record) []table.Mark {
+	source := t.table.Origin(&table.Head{}).Source
+	marks := map[int64]table.Mark{}
+	for _, record := range records {
+		letter, ok := letters.Parse(record)
+		if !ok || letter.Pipeline != t.Letters.Pipeline() || letter.Origin.Source != source {
+			continue
+		}
+		mark := table.Mark{Seq: letter.Origin.Offset}
+		switch entry, open := t.Ledger.Find(letter.Origin); {
+		case !open && letter.Format == deadletter.Discarded:
+			mark.Status = table.Discarded
+		case !open && !letter.Open():
+			mark.Status = table.Published
+		case open && entry.Place.Offset == record.Offset && letter.Attempts > 1:
+			mark.Status, mark.Error, mark.Attempts = table.Failed, fmt.Sprintf("%s: %s", letter.Reason, letter.Error), letter.Attempts
+		default:
+			continue
+		}
+		marks[mark.Seq] = mark
+	}
+	return slices.Collect(maps.Values(marks))
+}

@@ -1,0 +1,157 @@
+package poller
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/outboxrouter/outbox-router/internal/relay"
+	"github.com/outboxrouter/outbox-router/internal/table"
+)
+
+const (
+	batchRows  = 4096
+	batchBytes = 8 << 20
+
+	// The pause between empty polls grows with the time since the last event, between these.
+	shortestPause = 5 * time.Millisecond
+	longestPause  = 250 * time.Millisecond
+	queryTimeout  = time.Minute
+)
+
+// A term is the time for which an instance is the elected one.
+type term struct {
+	*Poller
+	member *kgo.Client
+
+	backoffs backoffs
+	marking  *marking  // the last batch, while it is being marked
+	receipts []receipt // what the group's offset says at present
+
+	lettersAt  time.Time
+	lettersEnd map[int32]int64 // how far the dead-letter topic has been carried into the table
+}
+
+// A marking runs beside the next batch's reading and sending.
+type marking struct {
+	seqs    []int64
+	receipt receipt
+	done    chan error
+}
+
+func newTerm(p *Poller, member *kgo.Client) *term {
+	return &term{Poller: p, member: member, backoffs: backoffs{}, lettersEnd: map[int32]int64{}}
+}
+
+// run polls until stop ends. Work ends what is under way.
+func (t *term) run(stop, work context.Context, receipts string) (err error) {
+	defer t.Waits.Clear(waitingRows)
+	t.Letters.Distrust()
+	err = cmp.Or(
+		t.Waits.Until(stop, "dead letters", t.Letters.CatchUp),
+		t.Waits.Until(stop, tableWaiter, func(ctx context.Context) error { return t.honour(ctx, receipts) }),
+	)
+	for lastEvent := time.Now(); err == nil && stop.Err() == nil; {
+		began := time.Now()
+		var sent bool
+		if sent, err = t.turn(stop, work); sent {
+			lastEvent = time.Now()
+			continue
+		}
+		// Also twice as long as the poll took, so that rows that wait cannot keep the database busy.
+		pause := max(min(time.Since(lastEvent)/20, longestPause), shortestPause, min(2*time.Since(began), time.Second))
+		select {
+		case <-stop.Done():
+		case <-time.After(pause):
+		}
+	}
+	if marked := t.awaitMarks(); err == nil && marked == nil {
+		t.clearReceipts(work)
+	}
+	return err
+}
+
+// turn sends the next batch, if there is one.
+func (t *term) turn(stop, work context.Context) (sent bool, err error) {
+	if err := t.followLetters(stop, work); err != nil {
+		return false, err
+	}
+	var rows []table.Due
+	if t.Waits.Until(stop, tableWaiter, func(ctx context.Context) (err error) { rows, err = t.read(ctx); return err }) != nil {
+		return false, nil //nolint:nilerr // stopping
+	}
+	if t.ExactlyOnce {
+		rows = rows[:fitReceipt(rows)]
+	}
+	batch := newBatch(t.backoffs.admit(rows, time.Now()))
+	if len(batch.keys) == 0 {
+		if len(rows) == 0 && t.marking != nil && len(t.marking.done) > 0 {
+			err = t.awaitMarks()
+			t.clearReceipts(work)
+		}
+		return false, err
+	}
+
+	round := t.Relay.Decide(work, batch.keys)
+	defer t.Relay.Release(round)
+	round.Progress = func() relay.Progress { return t.progress(batch.receipt()) }
+	if err := t.Relay.Send(work, round); err != nil {
+		return false, err
+	}
+	marks := batch.marks(t.backoffs, time.Now())
+	t.reportWaits()
+	if err := t.awaitMarks(); err != nil {
+		return false, err
+	}
+	t.mark(work, marks, batch.receipt())
+	return true, nil
+}
+
+func (t *term) read(ctx context.Context) ([]table.Due, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	skip := table.Skipping{Keys: t.backoffs.keys(time.Now())}
+	t.reportWaits()
+	if len(skip.Keys) >= mostBackoffs {
+		return nil, nil
+	}
+	if t.marking != nil {
+		skip.Seqs = t.marking.seqs
+	} else if pending, err := t.table.AnyPending(ctx); err != nil || !pending {
+		return nil, err
+	}
+	return t.table.Poll(ctx, t.KeyColumn, skip, batchRows, batchBytes)
+}
+
+func (t *term) mark(work context.Context, marks []table.Mark, settled receipt) {
+	m := &marking{receipt: settled, done: make(chan error, 1), seqs: settled.Seqs}
+	t.marking = m
+	go func() {
+		m.done <- t.Waits.Until(work, "marks", func(ctx context.Context) error {
+			ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+			defer cancel()
+			return t.table.Mark(ctx, table.Pending, marks)
+		})
+	}()
+}
+
+func (t *term) awaitMarks() error {
+	m := t.marking
+	if m == nil {
+		return nil
+	}
+	t.marking = nil
+	return <-m.done
+}
+
+const waitingRows = "rows"
+
+func (t *term) reportWaits() {
+	if wait, waiting := t.backoffs.worst(); waiting {
+		t.Waits.Set(waitingRows, wait)
+	} else {
+		t.Waits.Clear(waitingRows)
+	}
+}

@@ -1,0 +1,161 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/outboxrouter/outbox-router/router/deadletter"
+)
+
+const (
+	attemptCount  = "attempt_count"
+	nextAttemptAt = "next_attempt_at"
+
+	// An outbox's statistics are always out of date: a backlog comes and goes between two analyses.
+	// The planner would then sort all pending rows, or read the whole table, for each batch.
+	byIndexOnly = `SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+		set_config('enable_sort', 'off', true), set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
+		set_config('jit', 'off', true)`
+)
+
+// CheckPolling says why the table cannot be polled, if it cannot.
+func (t *Table) CheckPolling() error {
+	if !t.HasSeq() {
+		return fmt.Errorf("polling needs an order, and table %s has no column %s; run `ALTER TABLE %s ADD %s BIGINT GENERATED ALWAYS AS IDENTITY UNIQUE`",
+			t.Name, t.Columns.Seq, t.quoted, quote(t.Columns.Seq))
+	}
+	return t.CheckStamping()
+}
+
+// A Due is a pending row.
+type Due struct {
+	Row
+	Key      string
+	Attempts int
+	Wait     time.Duration // until its next_attempt_at, by the database's clock
+}
+
+// Skipping names the pending rows that a poll passes over.
+type Skipping struct {
+	Seqs []int64
+	Keys []string
+}
+
+// Poll gives the first visible pending rows, by seq, up to a count and about a size. It keeps no
+// cursor, so a row whose transaction commits late is found like any other.
+func (t *Table) Poll(ctx context.Context, keyColumn string, skip Skipping, mostRows, mostBytes int) (due []Due, err error) {
+	attempts, wait := "0", "0"
+	if t.has(attemptCount) {
+		attempts = "coalesce(" + ref(attemptCount) + ", 0)"
+	}
+	if t.has(nextAttemptAt) {
+		wait = fmt.Sprintf("CASE WHEN %s > now() THEN extract(epoch FROM least(%[1]s, now() + interval '1 day') - now()) ELSE 0 END", t.instant(nextAttemptAt))
+	}
+	key := t.text(keyColumn)
+	query := fmt.Sprintf(`%s, %s, %s, (%s)::float8, %s%s%s
+		AND %s NOT IN (SELECT unnest($1::bigint[])) AND %[2]s NOT IN (SELECT unnest($2::text[]))%[9]s`,
+		t.head(), key, attempts, wait, t.value(), t.from(), t.where(Filter{Pending: true}), ref(t.Columns.Seq), t.order())
+
+	// The first page is small and each later one fits what is left, so that large rows cannot flood memory.
+	const firstPage = 32
+	err = pgx.BeginFunc(ctx, t.pool, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, byIndexOnly); err != nil {
+			return err
+		}
+		if _, err := tx.Exec(ctx, "DECLARE due NO SCROLL CURSOR FOR "+query, skip.Seqs, skip.Keys); err != nil {
+			return err
+		}
+		for size, page := 0, min(firstPage, mostRows); page > 0; page = min(mostRows-len(due), 8*len(due), (mostBytes-size)/(size/len(due)+1)) {
+			rows, _ := tx.Query(ctx, fmt.Sprintf("FETCH %d FROM due", page))
+			before := len(due)
+			if due, err = pgx.AppendRows(due, rows, t.scanDue); err != nil || len(due)-before < page {
+				return err
+			}
+			for i := before; i < len(due); i++ {
+				size += len(due[i].Input.Value)
+			}
+		}
+		return nil
+	})
+	return due, t.failed("poll", err)
+}
+
+func (t *Table) scanDue(from pgx.CollectableRow) (due Due, err error) {
+	var seconds float64
+	err = due.scan(from, &due.Key, &due.Attempts, &seconds, &due.Input.Value)
+	due.Wait = time.Duration(seconds * float64(time.Second))
+	due.Input.Format, due.Input.Origin = deadletter.TableRow, t.origin(&due.Head)
+	return due, err
+}
+
+// AnyPending reports whether a poll could find anything. It is one cheap statement, for an idle relay.
+func (t *Table) AnyPending(ctx context.Context) (found bool, err error) {
+	var batch pgx.Batch
+	batch.Queue(byIndexOnly)
+	batch.Queue("SELECT EXISTS (SELECT" + t.from() + t.where(Filter{Pending: true}) + ")").QueryRow(func(row pgx.Row) error { return row.Scan(&found) })
+	return found, t.failed("poll", t.pool.SendBatch(ctx, &batch).Close())
+}
+
+// HeadsBySeq gives the heads of those rows that exist.
+func (t *Table) HeadsBySeq(ctx context.Context, seqs []int64) ([]Head, error) {
+	rows, _ := t.pool.Query(ctx, t.head()+t.from()+" WHERE "+ref(t.Columns.Seq)+" = ANY ($1::bigint[])", seqs)
+	heads, err := pgx.CollectRows(rows, scanHead)
+	return heads, t.failed("read", err)
+}
+
+// Origin identifies a row's letter.
+func (t *Table) Origin(head *Head) deadletter.Origin { return t.origin(head) }
+
+// A Mark is the result of one attempt on a row.
+type Mark struct {
+	Seq      int64
+	Status   Status
+	Error    string
+	Retry    time.Duration // from now, for a row that stays pending
+	Attempts int           // the count so far, if it is known; otherwise this one is added
+}
+
+// Mark records one attempt on each row that still has the given status, all or none.
+func (t *Table) Mark(ctx context.Context, was Status, marks []Mark) error {
+	n := len(marks)
+	if n == 0 {
+		return nil
+	}
+	seqs, statuses, reasons, retries := make([]int64, n), make([]string, n), make([]pgtype.Text, n), make([]int64, n)
+	attempts := make([]int64, n)
+	for i, mark := range marks {
+		attempts[i] = int64(mark.Attempts)
+		seqs[i], statuses[i], retries[i] = mark.Seq, string(mark.Status), mark.Retry.Milliseconds()
+		reasons[i] = pgtype.Text{String: storable(mark.Error), Valid: mark.Error != ""}
+	}
+	c := t.Columns
+	set := []string{quote(c.Status) + " = m.status::" + t.typeOf(c.Status)}
+	assign := func(column, value string) {
+		if t.typeOf(column) == "timestamp without time zone" {
+			value = "(" + value + ") AT TIME ZONE 'UTC'"
+		}
+		if t.has(column) {
+			set = append(set, quote(column)+" = "+value)
+		}
+	}
+	assign(c.PublishedAt, "CASE WHEN m.status = 'PUBLISHED' THEN now() END")
+	assign(nextAttemptAt, "CASE WHEN m.status = 'PENDING' THEN now() + m.retry * interval '1 ms' END")
+	assign(attemptCount, "greatest(m.attempts, coalesce("+ref(attemptCount)+", 0) + (m.attempts = 0 AND m.status <> 'DISCARDED')::int)")
+	assign(c.LastError, "CASE WHEN m.status = 'DISCARDED' THEN "+ref(c.LastError)+" ELSE m.error END")
+
+	var batch pgx.Batch
+	batch.Queue(byIndexOnly)
+	batch.Queue(fmt.Sprintf(`UPDATE %s AS e SET %s FROM unnest($1::bigint[], $2::text[], $3::text[], $4::bigint[], $5::bigint[]) AS m (seq, status, error, retry, attempts)
+		WHERE %s = m.seq AND %s = '%s'`,
+		t.quoted, strings.Join(set, ", "), ref(c.Seq), ref(c.Status), was), seqs, statuses, reasons, retries, attempts)
+	return t.failed("mark", t.pool.SendBatch(ctx, &batch).Close())
+}
+
+func storable(text string) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "")
+}

@@ -34,6 +34,7 @@ func newRootCommand(c *cli) *cobra.Command {
 		newConnectorCommand(c),
 		newDemoCommand(),
 		newRunCommand(c),
+		newRouteCommand(c),
 		newDLQCommand(c),
 		newDoctorCommand(c),
 		newStatusCommand(c),

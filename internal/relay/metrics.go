@@ -38,7 +38,7 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 		letters: counters("dead_letters_total", "Dead letters written, by reason.", "reason"),
 		skips:   counters("skipped_total", "Raw records that are not events, by kind.", "kind"),
 		sends:   counters("sends_total", "Records sent to Kafka, by the broker's answer.", "result"),
-		lookUps: counters("lookups_total", "Reads of a topic from Kafka or of a subject from the registry, by result.", "kind", "result"),
+		lookUps: counters("lookups_total", "Reads of a topic from Kafka or of a subject or schema from the registry, by result.", "kind", "result"),
 		replays: counters("replays_total", "Held letters that this instance has sent on, by what became of them.", "outcome"),
 		aborts:  with.NewCounter(prometheus.CounterOpts{Name: "transactions_aborted_total", Help: "Transactions that were aborted, under exactly_once."}),
 		age: with.NewHistogram(prometheus.HistogramOpts{
@@ -69,6 +69,7 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 	for _, result := range []string{"found", "absent", "failed"} {
 		m.lookUps.WithLabelValues(string(router.KindTopic), result)
 		m.lookUps.WithLabelValues(string(router.KindSubject), result)
+		m.lookUps.WithLabelValues(string(router.KindSchema), result)
 	}
 	return m
 }

@@ -16,8 +16,8 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// newProgress shows a running count on a terminal. Call clear before printing anything else.
-func newProgress(cmd *cobra.Command, unit string) (add func(int), clear func()) {
+// newProgress shows a running count on a terminal. Call erase before printing anything else.
+func newProgress(cmd *cobra.Command, unit string) (add func(int), erase func()) {
 	if !isTerminal(cmd.ErrOrStderr()) {
 		return func(int) {}, func() {}
 	}

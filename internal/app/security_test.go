@@ -88,7 +88,8 @@ func TestKafkaLoginWithClientCredentials(t *testing.T) {
 	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		if _, secret, _ := request.BasicAuth(); secret != "hunter2" {
-			http.Error(w, `{"error":"invalid_client","error_description":"hunter3 is wrong"}`, http.StatusUnauthorized)
+			w.WriteHeader(http.StatusUnauthorized)
+			fmt.Fprint(w, `{"error":"invalid_client","error_description":"hunter3 is wrong"}`)
 			return
 		}
 		fmt.Fprint(w, `{"access_token":"hunter-token","token_type":"bearer"}`)

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -26,13 +28,14 @@ type suite struct {
 	pipelines atomic.Int64 // for their names
 
 	mu       sync.Mutex
-	leftOut  []string
+	leftOut  map[string][]string // the tests, by what they need
 	cleanups []func() error
 }
 
 func TestMain(m *testing.M) {
 	shared.site = sync.OnceValues(shared.buildSite)
 	shared.stack = sync.OnceValues(shared.startStack)
+	shared.leftOut = map[string][]string{}
 	code := m.Run()
 	for _, cleanup := range shared.cleanups {
 		if err := cleanup(); err != nil {
@@ -40,9 +43,9 @@ func TestMain(m *testing.M) {
 			code = 1
 		}
 	}
-	if len(shared.leftOut) > 0 {
-		fmt.Printf("\nLEFT OUT: %d tests did not run, because this machine lacks what they need (see docs/testing.md):\n  %s\n\n",
-			len(shared.leftOut), strings.Join(shared.leftOut, "\n  "))
+	for _, need := range slices.Sorted(maps.Keys(shared.leftOut)) {
+		tests := slices.Sorted(slices.Values(shared.leftOut[need]))
+		fmt.Printf("\nLEFT OUT, for lack of %s:\n  %s\n", need, strings.Join(tests, "\n  "))
 	}
 	os.Exit(code)
 }
@@ -83,14 +86,14 @@ func needs(t *testing.T, missing ...string) {
 	if len(missing) == 0 {
 		return
 	}
-	reason := "needs " + strings.Join(missing, ", ")
+	need := strings.Join(missing, ", ")
 	if os.Getenv("CI") == "true" {
-		t.Fatalf("%s, and with CI=true no test may be left out", reason)
+		t.Fatalf("needs %s, and with CI=true no test may be left out", need)
 	}
 	shared.mu.Lock()
 	defer shared.mu.Unlock()
-	shared.leftOut = append(shared.leftOut, t.Name()+" "+reason)
-	t.Skip(reason)
+	shared.leftOut[need] = append(shared.leftOut[need], t.Name())
+	t.Skip("needs", need)
 }
 
 // realStack returns the stack that all tests share. If the test fails, it shows the services' logs.

@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -11,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
+	"github.com/outboxrouter/outbox-router/internal/embedded"
 	"github.com/outboxrouter/outbox-router/internal/schemas"
 )
 
@@ -20,7 +19,11 @@ const orderSchema = `{"type": "record", "name": "Order",
 // schemaProject writes two schema files and a configuration, and gives their folder and its flag.
 func schemaProject(t *testing.T, routes string) (registry *srfake.Registry, folder, config string) {
 	t.Helper()
-	registry, folder = srfake.New(), t.TempDir()
+	registry, err := embedded.StartRegistry()
+	if err != nil {
+		t.Fatal(err)
+	}
+	folder = t.TempDir()
 	t.Cleanup(registry.Close)
 	writeTestFile(t, filepath.Join(folder, "order.avsc"), orderSchema)
 	writeTestFile(t, filepath.Join(folder, "audit.json"), `{"type": "object"}`)
@@ -51,27 +54,30 @@ func TestSchemasRegisterIsIdempotent(t *testing.T) {
 	expect("--json", "none p.orders-value 1", "register In 2", "register Out 2")
 }
 
-func TestSchemasRegisterSaysWhyTheRegistryRefuses(t *testing.T) {
+func TestSchemasCheckFailsOnAnIncompatibleChangeAndSaysWhy(t *testing.T) {
 	registry, folder, config := schemaProject(t, "{topic: orders, schema_file: order.avsc}")
+	invoke(t, "schemas", "check", config).expect(exitOK)
 	invoke(t, "schemas", "register", config).expect(exitOK)
-	writeTestFile(t, filepath.Join(folder, "order.avsc"), strings.Replace(orderSchema, "string", "int", 1))
 
-	// Karapace's answers.
-	registry.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-		switch r.URL.Path {
-		case "/subjects/p.orders-value/versions":
-			http.Error(w, `{"error_code":409,"message":"Incompatible schema: id"}`, http.StatusConflict)
-		case "/compatibility/subjects/p.orders-value/versions":
-			http.Error(w, `"Not Found"`, http.StatusNotFound)
-		case "/compatibility/subjects/p.orders-value/versions/latest":
-			_, _ = io.WriteString(w, `{"is_compatible":false,"messages":["int is not string"]}`)
-		default:
-			return false
-		}
-		return true
-	})
-	invoke(t, "schemas", "register", config, "--dry-run").expect(exitFailure, "order.avsc for p.orders-value", "int is not string")
-	invoke(t, "schemas", "register", config).expect(exitFailure, "order.avsc for p.orders-value: Incompatible schema: id")
+	writeTestFile(t, filepath.Join(folder, "order.avsc"), strings.Replace(orderSchema, "string", "bytes", 1))
+	invoke(t, "schemas", "check", config).expect(exitOK, "register")
+	writeTestFile(t, filepath.Join(folder, "order.avsc"), strings.Replace(orderSchema, "string", "int", 1))
+	for _, command := range []string{"check", "register"} {
+		invoke(t, "schemas", command, config).expect(exitFailure, "order.avsc for p.orders-value", "under BACKWARD", "id: ", "written as string, read as int")
+	}
+	if _, registered := registry.GetSchema("p.orders-value", 2); registered {
+		t.Error("a second version was registered")
+	}
+}
+
+func TestSchemasCheckDoesNotPassWhatItCannotJudge(t *testing.T) {
+	_, folder, config := schemaProject(t, "{topic: orders, schema_file: order.avsc}")
+	invoke(t, "schemas", "register", config).expect(exitOK)
+	writeTestFile(t, filepath.Join(folder, "kind.avsc"), `{"type": "enum", "name": "Kind", "symbols": ["A"]}`)
+	writeTestFile(t, filepath.Join(folder, "order.avsc"), strings.Replace(orderSchema, "}]", `}, {"name": "kind", "type": "Kind", "default": "A"}]`, 1))
+	invoke(t, "schemas", "check", config).expect(exitFailure, "unchecked", "--imports-only")
+	invoke(t, "schemas", "register", "--imports-only", config).expect(exitOK)
+	invoke(t, "schemas", "check", config).expect(exitOK, "register")
 }
 
 func TestSchemasRegisterSendsNothingUnlessAllIsInOrder(t *testing.T) {

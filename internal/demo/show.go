@@ -3,15 +3,14 @@ package demo
 import (
 	"context"
 	"fmt"
-	"math/big"
 
-	"github.com/go-json-experiment/json"
-	"github.com/linkedin/goavro/v2"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/outboxrouter/outbox-router/event"
 	"github.com/outboxrouter/outbox-router/internal/letters"
+	"github.com/outboxrouter/outbox-router/schema"
+	"github.com/outboxrouter/outbox-router/schema/registry"
 )
 
 // A reader is an ordinary consumer of the router's output.
@@ -46,23 +45,15 @@ func (r *reader) show(ctx context.Context, topic string, count int, show func(*k
 }
 
 func (d *demo) showEvent(record *kgo.Record) error {
-	id, body, err := new(sr.ConfluentHeader).DecodeID(record.Value)
+	client, err := sr.NewClient(sr.URLs(d.Registry.URL()))
 	if err != nil {
 		return err
 	}
-	codec, err := goavro.NewCodecForStandardJSONFull(orderSchema)
+	text, err := registry.NewDecoder(registry.NewReader(client)).AppendJSON(context.Background(), nil, record.Value, subject)
 	if err != nil {
 		return err
 	}
-	value, _, err := codec.NativeFromBinary(body)
-	if err != nil {
-		return err
-	}
-	decimals := json.MarshalFunc(func(r *big.Rat) ([]byte, error) { return []byte(r.FloatString(2)), nil })
-	text, err := json.Marshal(value, json.Deterministic(true), json.WithMarshalers(decimals))
-	if err != nil {
-		return err
-	}
+	id, _, _ := schema.Unframe(record.Value) // it has just been decoded
 	fmt.Fprintf(d.out, "  key %s, partition %d, schema id %d, %d bytes\n    %s\n", record.Key, record.Partition, id, len(record.Value), text)
 	for _, header := range record.Headers {
 		if header.Key != event.HeaderVersion && header.Key != event.HeaderAggregateType && header.Key != event.HeaderAggregateID {

@@ -26,7 +26,13 @@ func Start() (*Stack, error) {
 		cluster.Close()
 		return nil, err
 	}
-	return &Stack{Kafka: cluster, Registry: srfake.New(), Client: client}, nil
+	schemas, err := StartRegistry()
+	if err != nil {
+		client.Close()
+		cluster.Close()
+		return nil, err
+	}
+	return &Stack{Kafka: cluster, Registry: schemas, Client: client}, nil
 }
 
 // Broker is the broker's address.

@@ -81,7 +81,7 @@ func (c *compiler) node(parsed *twmb.SchemaNode, namespace string) (*node, error
 func (c *compiler) define(n *node, parsed *twmb.SchemaNode) string {
 	n.name = fullName(parsed.Name, parsed.Namespace)
 	c.named[n.name] = n
-	return n.name[:max(0, strings.LastIndexByte(n.name, '.'))]
+	return namespaceOf(n.name)
 }
 
 func (c *compiler) lookUp(name, namespace string) (*node, error) {

@@ -4,6 +4,7 @@ package avro
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math/big"
 	"sync"
@@ -22,6 +23,7 @@ const (
 
 // An Encoder writes JSON payloads in one Avro schema, and reads them. It is safe for concurrent use.
 type Encoder struct {
+	parsed   *twmb.Schema
 	root     *node
 	rawBytes bool // Confluent's serializer writes a top-level bytes value without its length
 	states   sync.Pool
@@ -44,7 +46,20 @@ func Compile(text string, references []schema.Reference) (*Encoder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("invalid Avro schema: %w", err)
 	}
-	return &Encoder{root: root, rawBytes: root.base == "bytes"}, nil
+	return &Encoder{parsed: parsed, root: root, rawBytes: root.base == "bytes"}, nil
+}
+
+// CheckReads says why a consumer with this schema cannot read what the writer's has written, if so.
+func (e *Encoder) CheckReads(writer *Encoder) error {
+	err := twmb.CheckCompatibility(writer.parsed, e.parsed)
+	clash, ok := errors.AsType[*twmb.CompatibilityError](err)
+	switch {
+	case !ok:
+		return err
+	case clash.WriterType == "" || clash.WriterType == clash.ReaderType:
+		return fmt.Errorf("%s: %s", clash.Path, clash.Detail)
+	}
+	return fmt.Errorf("%s: %s (written as %s, read as %s)", clash.Path, clash.Detail, clash.WriterType, clash.ReaderType)
 }
 
 // Append implements schema.Encoder.

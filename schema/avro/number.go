@@ -60,5 +60,5 @@ func (s *state) readsBack(given *strictjson.Decimal, value float64, bits int) bo
 		s.scratch = strconv.AppendFloat(s.scratch[:0], value, 'e', -1, bits)
 	}
 	s.seen.Parse(s.scratch)
-	return s.seen.Equal(given)
+	return s.seen.Compare(given) == 0
 }

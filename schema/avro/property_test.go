@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/big"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -55,6 +56,20 @@ func checkAgainstGoavro(t *testing.T, seed uint64) {
 			sameNumber := cmp.Comparer(func(a, b *big.Rat) bool { return a.Cmp(b) == 0 })
 			if diff := cmp.Diff(decode(want), decode([]byte(got)), sameNumber); diff != "" {
 				t.Fatalf("seed %d: %s\n%s\n%s", seed, diff, root.schema, payload)
+			}
+		}
+		// What goavro wrote must come back as JSON that means the same.
+		plain, err := encoder.AppendJSON(nil, want)
+		again, refusal := encode(t, encoder, string(plain))
+		if err != nil || refusal != nil {
+			t.Fatalf("seed %d: %v, %v\n%s\n%s", seed, err, refusal, root.schema, plain)
+		}
+		if back, err := encoder.AppendJSON(nil, []byte(again)); string(back) != string(plain) {
+			t.Fatalf("seed %d: %v\n%s\n%s\n%s", seed, err, root.schema, plain, back)
+		}
+		for _, bad := range [][]byte{append(slices.Clip(want), 0), want[:max(0, len(want)-1)]} {
+			if _, err := encoder.AppendJSON(nil, bad); err == nil && len(bad) != len(want) {
+				t.Fatalf("seed %d: decoded %x\n%s", seed, bad, root.schema)
 			}
 		}
 		for _, bad := range []string{root.invalid(), root.invalid(), payload[:g.IntN(len(payload))], payload + "0"} {

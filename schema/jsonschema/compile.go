@@ -22,7 +22,7 @@ const (
 // A source is a schema and its references, parsed as JSON.
 type source struct {
 	document   any
-	references loader
+	references map[string]any // by name
 }
 
 func parseSource(text string, references []schema.Reference) (*source, error) {
@@ -30,10 +30,9 @@ func parseSource(text string, references []schema.Reference) (*source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("invalid JSON Schema: %w", err)
 	}
-	known := make(loader, len(references))
-	for i, reference := range references {
-		known[i].name = strings.TrimSuffix(reference.Name, "#")
-		if known[i].document, err = parseDocument(reference.Text); err != nil {
+	known := make(map[string]any, len(references))
+	for _, reference := range references {
+		if known[withoutFragment(reference.Name)], err = parseDocument(reference.Text); err != nil {
 			return nil, fmt.Errorf("invalid JSON Schema in reference %q: %w", reference.Name, err)
 		}
 	}
@@ -44,7 +43,7 @@ func (src *source) compile() (*santhosh.Schema, error) {
 	compiler := santhosh.NewCompiler()
 	compiler.DefaultDraft(santhosh.Draft7)
 	compiler.AssertFormat()
-	compiler.UseLoader(src.references)
+	compiler.UseLoader(newLoader(src))
 	if err := compiler.AddResource(rootURL, src.document); err != nil {
 		return nil, fmt.Errorf("invalid JSON Schema: %w", err)
 	}
@@ -53,6 +52,7 @@ func (src *source) compile() (*santhosh.Schema, error) {
 		return nil, fmt.Errorf("invalid JSON Schema: %w", err)
 	}
 	for _, s := range reachable([]*santhosh.Schema{root}, allSubschemas) {
+		replaceBounds(s)
 		if s.PropertyNames != nil {
 			s.PropertyNames, s.Extensions = nil, append(s.Extensions, propertyNames{s.PropertyNames})
 		}
@@ -113,34 +113,4 @@ func anchorRefs(value any) {
 			anchorRefs(member)
 		}
 	}
-}
-
-// A loader stands in for the library's own, which would read files.
-type loader []struct {
-	name     string
-	document any
-}
-
-// Load finds the reference whose name leads to target. A name is a $ref as it was written, so a
-// relative one fits whatever base it was resolved against. The most specific name wins.
-func (l loader) Load(target string) (any, error) {
-	var found any
-	longest := 0
-	for _, reference := range l {
-		if reference.name == target {
-			return reference.document, nil
-		}
-		name, err := url.Parse(reference.name)
-		if err != nil || name.IsAbs() {
-			continue
-		}
-		ending := (&url.URL{Path: "/"}).ResolveReference(name).EscapedPath()
-		if len(ending) > longest && strings.HasSuffix(target, ending) {
-			found, longest = reference.document, len(ending)
-		}
-	}
-	if found == nil {
-		return nil, errors.New("no reference has this name; register it as one, since a $ref never reads a file or URL")
-	}
-	return found, nil
 }

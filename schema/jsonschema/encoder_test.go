@@ -166,6 +166,24 @@ func TestReferences(t *testing.T) {
 	}
 }
 
+func TestRefNeedsAReferenceOfItsOwnName(t *testing.T) {
+	references := []schema.Reference{
+		{Name: "money.json", Text: `{"$id":"https://example.com/types/money"}`},
+		{Name: "b/other.json", Text: `{}`},
+	}
+	for _, id := range []string{``, `"$id":"https://example.com/shop/order.json",`, `"$id":"urn:shop:order",`} {
+		for target, resolves := range map[string]bool{
+			"money.json": true, "./money.json#": true, "https://example.com/types/money": true,
+			"b/money.json": false, "other.json": false, "https://elsewhere.example/money.json": false,
+		} {
+			_, err := jsonschema.Compile(fmt.Sprintf(`{%s"allOf":[{"$ref":"b/other.json"},{"$ref":%q}]}`, id, target), references)
+			if (err == nil) != resolves {
+				t.Errorf("%s %s: %v", id, target, err)
+			}
+		}
+	}
+}
+
 func TestRefReadsNoFileOrURL(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "other.json")
 	if err := os.WriteFile(file, []byte(`{}`), 0o600); err != nil {
@@ -251,5 +269,20 @@ func TestManyDeepFailuresTakeLinearMemory(t *testing.T) {
 	}
 	if shallow, deep := allocated(1), allocated(500); deep > 2*shallow {
 		t.Errorf("%d bytes at depth 1, %d at depth 500", shallow, deep)
+	}
+}
+
+func BenchmarkOrder(b *testing.B) {
+	text, err := os.ReadFile("testdata/order.schema.json")
+	payload, payloadErr := os.ReadFile("../avro/testdata/order.json")
+	if err = errors.Join(err, payloadErr); err != nil {
+		b.Fatal(err)
+	}
+	encoder := compile(b, string(text))
+	var out []byte
+	for b.Loop() {
+		if out, err = encoder.Append(out[:0], payload); err != nil {
+			b.Fatal(err)
+		}
 	}
 }

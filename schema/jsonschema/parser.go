@@ -13,12 +13,16 @@ import (
 type parser struct {
 	in   strictjson.Reader
 	text string // one copy of the input, which the tree's strings share
+
+	// The last tree's small objects serve again, so a tree is valid until the next parse.
+	objects, spare []map[string]any
 }
 
 // parse gives every member on an error's path the kind schema.Key.
 func (p *parser) parse(text []byte) (any, *schema.PayloadError) {
 	p.in.Reset(text)
 	p.text = string(text)
+	p.recycle()
 	value, refusal := p.value(p.in.Next())
 	if refusal != nil {
 		slices.Reverse(refusal.Path)
@@ -58,7 +62,7 @@ func (p *parser) string(token strictjson.Token) string {
 }
 
 func (p *parser) object() (any, *schema.PayloadError) {
-	members := map[string]any{}
+	members := p.newObject()
 	for token := p.in.Next(); token.Kind != strictjson.End; token = p.in.Next() {
 		if token.Kind == strictjson.Invalid {
 			return nil, &schema.PayloadError{Rule: p.in.Problem()}
@@ -87,4 +91,30 @@ func (p *parser) array() (any, *schema.PayloadError) {
 		items = append(items, item)
 	}
 	return items, nil
+}
+
+func (p *parser) newObject() map[string]any {
+	var members map[string]any
+	if last := len(p.spare) - 1; last >= 0 {
+		members, p.spare = p.spare[last], p.spare[:last]
+	} else {
+		members = map[string]any{}
+	}
+	const mostKept = 256
+	if len(p.objects) < mostKept {
+		p.objects = append(p.objects, members)
+	}
+	return members
+}
+
+func (p *parser) recycle() {
+	const largest = 64 // clearing and ranging over a map cost as much as it has ever held
+	for _, members := range p.objects {
+		if len(members) <= largest {
+			clear(members)
+			p.spare = append(p.spare, members)
+		}
+	}
+	clear(p.objects)
+	p.objects = p.objects[:0]
 }

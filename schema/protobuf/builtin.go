@@ -30,8 +30,7 @@ import (
 //go:embed confluent
 var confluentFiles embed.FS
 
-// IsBuiltIn reports whether an import needs no reference, because registries know the file.
-func IsBuiltIn(path string) bool {
+func isBuiltIn(path string) bool {
 	_, err := confluentFiles.ReadFile(path)
 	return err == nil || linkedFile(path, "google/protobuf/") != nil || linkedFile(path, "google/type/") != nil
 }

@@ -14,6 +14,9 @@ import (
 // Past this size scratch space is given up, so that one huge payload does not pin its memory.
 const maxPooledPayload = 1 << 20
 
+// ErrNoMessage refuses a schema that is valid, but good only for importing.
+var ErrNoMessage = errors.New("the Protobuf schema declares no message")
+
 // A Codec writes one message of a schema, after its message indexes. It is safe for concurrent use.
 type Codec struct {
 	file    *file
@@ -40,7 +43,7 @@ func Compile(text string, references []schema.Reference) (*Codec, error) {
 		return nil, fmt.Errorf("invalid Protobuf schema: %w", err)
 	}
 	if len(declared) == 0 {
-		return nil, errors.New("the Protobuf schema declares no message")
+		return nil, ErrNoMessage
 	}
 	messages, err := compileMessages(linked)
 	if err != nil {

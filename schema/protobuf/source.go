@@ -20,13 +20,13 @@ import (
 // rootPath names the schema itself in errors. No import is likely to be spelt so.
 const rootPath = "<schema>"
 
-// Imports lists the paths that a schema imports.
+// Imports lists the paths that a schema imports, except those that registries know by themselves.
 func Imports(text string) ([]string, error) {
 	parsed, err := parse(rootPath, text)
 	if err != nil {
 		return nil, err
 	}
-	return parsed.FileDescriptorProto().GetDependency(), nil
+	return slices.DeleteFunc(parsed.FileDescriptorProto().GetDependency(), isBuiltIn), nil
 }
 
 func parse(path, text string) (parser.Result, error) {

@@ -118,7 +118,7 @@ func (m *message) writeValue(s *state, first strictjson.Token) *schema.PayloadEr
 	// Whoever declares a double has chosen rounding. Whoever declares free-form JSON has not.
 	bits, _ := protowire.ConsumeFixed64(s.out[len(s.out)-protowire.SizeFixed64():])
 	s.scratch = strconv.AppendFloat(s.scratch[:0], math.Float64frombits(bits), 'e', -1, 64)
-	if s.seen.Parse(s.scratch); !s.seen.Equal(&s.given) {
+	if s.seen.Parse(s.scratch); s.seen.Compare(&s.given) != 0 {
 		return s.fail("more digits than a google.protobuf.Value holds; send it as a string")
 	}
 	return nil

@@ -18,7 +18,7 @@ import (
 // compile turns a registered schema into a version. One that we cannot use is an answer, not an error.
 func (r *Reader) compile(ctx context.Context, subject string, registered sr.SubjectSchema) (schema.Version, error) {
 	version := schema.Version{Number: registered.Version, ID: registered.ID, Type: schema.Type(registered.Type.String()), Text: registered.Schema.Schema}
-	references, err := r.references(ctx, subject, registered.References, map[sr.SchemaReference]bool{})
+	references, err := r.Resolve(ctx, subject, registered.References)
 	if response, ok := errors.AsType[*sr.ResponseError](err); ok && response.StatusCode == http.StatusNotFound && response.ErrorCode != 0 {
 		version.Unusable = fmt.Errorf("the schema cannot be used: a schema that it references is gone: %w", err)
 		return version, nil
@@ -32,14 +32,16 @@ func (r *Reader) compile(ctx context.Context, subject string, registered sr.Subj
 	return version, nil
 }
 
-// references fetches what a subject's schema imports, each once and after its own imports.
-func (r *Reader) references(ctx context.Context, subject string, direct []sr.SchemaReference, seen map[sr.SchemaReference]bool) ([]schema.Reference, error) {
+// references fetches what a subject's schema imports, each after its own imports. As in Confluent's
+// serializers, the first use of a name settles which schema it means.
+func (r *Reader) references(ctx context.Context, subject string, direct []sr.SchemaReference, seen map[string]bool) ([]schema.Reference, error) {
 	var all []schema.Reference
 	for _, reference := range direct {
-		if reference.Subject = InContextOf(subject, reference.Subject); seen[reference] {
+		if seen[reference.Name] {
 			continue
 		}
-		seen[reference] = true
+		seen[reference.Name] = true
+		reference.Subject = InContextOf(subject, reference.Subject)
 		registered, err := r.client.SchemaByVersion(ctx, reference.Subject, reference.Version)
 		if err != nil {
 			return nil, err
@@ -51,6 +53,11 @@ func (r *Reader) references(ctx context.Context, subject string, direct []sr.Sch
 		all = append(append(all, indirect...), schema.Reference{Name: reference.Name, Text: registered.Schema.Schema})
 	}
 	return all, nil
+}
+
+// Resolve fetches all that a schema of the subject reaches through these references.
+func (r *Reader) Resolve(ctx context.Context, subject string, direct []sr.SchemaReference) ([]schema.Reference, error) {
+	return r.references(ctx, subject, direct, map[string]bool{})
 }
 
 // InContextOf names a subject as a reference from the parent subject means it: in the parent's

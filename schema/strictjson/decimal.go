@@ -2,6 +2,7 @@ package strictjson
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"math/bits"
 	"strconv"
@@ -57,9 +58,17 @@ func (n *Decimal) Parse(text []byte) bool {
 	return written > 0
 }
 
-// Equal reports whether two decimals have the same value.
-func (n *Decimal) Equal(other *Decimal) bool {
-	return n.Negative == other.Negative && n.Exponent == other.Exponent && bytes.Equal(n.Digits, other.Digits)
+// Compare orders two decimals by value, as cmp.Compare does.
+func (n *Decimal) Compare(other *Decimal) int {
+	return cmp.Or(cmp.Compare(n.sign(), other.sign()), n.sign()*cmp.Or(
+		cmp.Compare(len(n.Digits)+n.Exponent, len(other.Digits)+other.Exponent), bytes.Compare(n.Digits, other.Digits)))
+}
+
+func (n *Decimal) sign() int {
+	if n.Negative {
+		return -1
+	}
+	return min(1, len(n.Digits))
 }
 
 // Scaled returns n × 10^places, which must be whole, if that fits an int64.

@@ -14,6 +14,6 @@ func openTable(ctx context.Context, cfg *config.Config) (*table.Table, error) {
 		return nil, err
 	}
 	return table.Open(ctx, table.Options{
-		Database: database, Name: cfg.Database.Table, Columns: table.DefaultColumns(), Baseline: table.Baseline(cfg.Database.Baseline),
+		Database: database, Name: cfg.Database.Table, Columns: table.ColumnsOf(cfg.Layout().Columns), Baseline: table.Baseline(cfg.Database.Baseline),
 	})
 }

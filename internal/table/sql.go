@@ -9,6 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/outboxrouter/outbox-router/router/debezium"
 )
 
 // The statements call the table e.
@@ -97,12 +99,7 @@ func (t *Table) whereIDs() string {
 	return " WHERE " + ref(t.Columns.ID) + " = ANY ($1::text[]::" + t.idType() + "[])"
 }
 
-func (t *Table) idType() string {
-	if name := t.typeOf(t.Columns.ID); name != "character" {
-		return name
-	}
-	return "bpchar" // character alone means a length of 1
-}
+func (t *Table) idType() string { return t.typeOf(t.Columns.ID) }
 
 // possible leaves out the ids that the column cannot hold, such as another producer's.
 func (t *Table) possible(ids []string) []string {
@@ -139,5 +136,6 @@ func (t *Table) value() string {
 		}
 		members = append(members, member+" AS "+quote(c.Name))
 	}
+	members = append(members, strconv.FormatBool(t.typeOf(t.Columns.Payload) == "bytea")+" AS "+debezium.BinaryMember)
 	return "(SELECT row_to_json(after.*)::text FROM (SELECT " + strings.Join(members, ", ") + ") AS after)"
 }

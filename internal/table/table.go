@@ -9,19 +9,21 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/outboxrouter/outbox-router/router/debezium"
 )
 
 // Columns names the columns that this package uses. Only ID must exist.
 type Columns struct {
-	ID, Seq, Topic, EventType, CreatedAt string
-	Status, PublishedAt, LastError       string
+	ID, Seq, Topic, EventType, CreatedAt    string
+	Payload, Status, PublishedAt, LastError string
 }
 
-// DefaultColumns gives the names in the shipped table.
-func DefaultColumns() Columns {
+// ColumnsOf picks them from a layout's.
+func ColumnsOf(c debezium.Columns) Columns {
 	return Columns{
-		ID: "id", Seq: "seq", Topic: "topic", EventType: "event_type", CreatedAt: "created_at",
-		Status: "status", PublishedAt: "published_at", LastError: "last_error",
+		ID: c.ID, Seq: c.Seq, Topic: c.Topic, EventType: c.EventType, CreatedAt: c.CreatedAt,
+		Payload: c.Payload, Status: c.Status, PublishedAt: c.PublishedAt, LastError: "last_error",
 	}
 }
 
@@ -106,6 +108,17 @@ func (t *Table) HasSeq() bool { return isInteger(t.typeOf(t.Columns.Seq)) }
 
 // HasTime reports whether the rows say when they were created.
 func (t *Table) HasTime() bool { return strings.HasPrefix(t.typeOf(t.Columns.CreatedAt), "timestamp") }
+
+// CheckIdentity says why a row cannot be matched with its record by id and time, if it cannot.
+func (t *Table) CheckIdentity() error {
+	if id := t.typeOf(t.Columns.ID); !isInteger(id) && id != "uuid" && id != "text" && id != "character varying" {
+		return fmt.Errorf("column %s of table %s is of type %s; an audit needs a uuid, an integer or text", t.Columns.ID, t.Name, id)
+	}
+	if t.has(t.Columns.CreatedAt) && !t.HasTime() {
+		return fmt.Errorf("column %s of table %s is of type %s; an audit needs a timestamp", t.Columns.CreatedAt, t.Name, t.typeOf(t.Columns.CreatedAt))
+	}
+	return nil
+}
 
 func (t *Table) has(name string) bool { return t.typeOf(name) != "" }
 

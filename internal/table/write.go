@@ -3,7 +3,6 @@ package table
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -46,7 +45,7 @@ func (t *Table) Stamp(ctx context.Context, stamps []Stamp) error {
 	ids, statuses, times, reasons := make([]string, n), make([]string, n), make([]time.Time, n), make([]string, n)
 	for i, stamp := range stamps {
 		ids[i], statuses[i], times[i] = stamp.ID, string(stamp.Status), stamp.At
-		reasons[i] = strings.ToValidUTF8(strings.ReplaceAll(stamp.Error, "\x00", ""), "")
+		reasons[i] = storable(stamp.Error)
 	}
 	c := t.Columns
 	set := quote(c.Status) + " = s.status::" + t.typeOf(c.Status)

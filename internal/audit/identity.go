@@ -1,0 +1,78 @@
+package audit
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/outboxrouter/outbox-router/event"
+	"github.com/outboxrouter/outbox-router/internal/table"
+	"github.com/outboxrouter/outbox-router/router"
+	"github.com/outboxrouter/outbox-router/router/deadletter"
+	"github.com/outboxrouter/outbox-router/router/debezium"
+)
+
+// An identity tells events apart. The id alone does not: a restored database issues serial ids again.
+type identity struct {
+	id     string
+	millis int64 // of the event's time; some settings of the connector keep no more
+}
+
+func identify(id, eventTime []byte) identity {
+	var at time.Time
+	if at.UnmarshalText(eventTime) != nil {
+		at = time.Time{} // as for a row that has no finite time
+	}
+	return identity{string(id), at.UnixMilli()}
+}
+
+func (i identity) time() time.Time { return time.UnixMilli(i.millis).UTC() }
+
+func ofRow(head *table.Head) identity { return identity{head.ID, head.CreatedAt.UnixMilli()} }
+
+func ofRecord(record *kgo.Record) identity {
+	id := header(record, event.HeaderID)
+	if id == nil {
+		id = header(record, router.EventRouterID) // it was sent before a cut-over
+	}
+	return identify(id, header(record, event.HeaderTime))
+}
+
+func ofLetter(letter *deadletter.Letter) identity {
+	return identify(event.HeaderValue(letter.EventHeaders, event.HeaderID), event.HeaderValue(letter.EventHeaders, event.HeaderTime))
+}
+
+func header(record *kgo.Record, name string) []byte {
+	for i := range record.Headers {
+		if record.Headers[i].Key == name {
+			return record.Headers[i].Value
+		}
+	}
+	return nil
+}
+
+// rawRows wraps a visitor of rows as one of raw records. Skipped is set for a snapshot's PUBLISHED row.
+func (t *Topology) rawRows(visit func(row identity, skipped bool)) func(*kgo.Record) {
+	decoder := debezium.NewDecoder(t.Routes.layout)
+	var change debezium.Change
+	return func(record *kgo.Record) {
+		if decoder.Decode(record.Value, &change) == nil && (change.Skip == "" || change.Skip == debezium.Published) {
+			visit(identify(change.Row.ID, change.Row.CreatedAt), change.Skip != "")
+		}
+	}
+}
+
+// rowsOf finds the rows of those events that have one.
+func rowsOf(ctx context.Context, in Table, events []identity) (map[identity]*table.Head, error) {
+	ids := make([]string, len(events))
+	for i := range events {
+		ids[i] = events[i].id
+	}
+	heads, err := in.Heads(ctx, ids)
+	rows := make(map[identity]*table.Head, len(heads))
+	for i := range heads {
+		rows[ofRow(&heads[i])] = &heads[i]
+	}
+	return rows, err
+}

@@ -1,0 +1,88 @@
+package audit
+
+import (
+	"context"
+	"time"
+
+	"github.com/outboxrouter/outbox-router/internal/dlq"
+	"github.com/outboxrouter/outbox-router/internal/relay"
+	"github.com/outboxrouter/outbox-router/internal/table"
+)
+
+const (
+	repairRows     = 256 // at a time; a row may take a megabyte
+	outagePatience = 30 * time.Second
+)
+
+// A Repair sends rows from the table, through the office's relay and under its lock.
+type Repair struct {
+	Office *dlq.Office
+	TooOld bool // also send the rows of which retention cannot tell
+}
+
+// Repaired counts what a repair has sent.
+type Repaired struct {
+	Delivered    int `json:"delivered"`
+	DeadLettered int `json:"dead_lettered"`
+}
+
+func (r *Repair) run(ctx context.Context, s *survey, result *Repaired, count func(*table.Head, Verdict) error) error {
+	return r.Office.Exclusively(ctx, func(ctx context.Context, progress func() relay.Progress) error {
+		// Another repair may have ended since the last look.
+		if err := s.look(ctx); err != nil {
+			return err
+		}
+		batch := map[identity]bool{}
+		var earlierQueued, routed bool
+		err := s.each(ctx, func(head *table.Head, verdict Verdict) error {
+			earlierQueued = earlierQueued || verdict == OnItsWay
+			if err := count(head, verdict); err != nil || verdict != Missing && (verdict != TooOld || !r.TooOld) {
+				return err
+			}
+			if earlierQueued && !routed && !r.Office.DryRun {
+				if err := s.awaitRouted(ctx); err != nil {
+					return err
+				}
+				routed = true
+			}
+			if batch[ofRow(head)] = true; len(batch) < repairRows {
+				return nil
+			}
+			return r.send(ctx, s.Table, batch, progress, result)
+		})
+		if err != nil || len(batch) == 0 {
+			return err
+		}
+		return r.send(ctx, s.Table, batch, progress, result)
+	})
+}
+
+// send empties the batch.
+func (r *Repair) send(ctx context.Context, from Table, batch map[identity]bool, progress func() relay.Progress, result *Repaired) error {
+	defer clear(batch)
+	ids := make([]string, 0, len(batch))
+	for row := range batch {
+		ids = append(ids, row.id)
+	}
+	rows, err := from.Rows(ctx, ids)
+	if err != nil {
+		return err
+	}
+	var inputs []relay.Input
+	for _, row := range rows {
+		if batch[ofRow(&row.Head)] {
+			row.Input.Replay = &relay.Replay{}
+			inputs = append(inputs, row.Input)
+		}
+	}
+	if err := r.Office.Letters.CatchUp(ctx); err != nil {
+		return err
+	}
+	return r.Office.Relay.Deliver(ctx, inputs, outagePatience, progress, func(e *relay.Event) {
+		if e.Outcome == relay.DeadLettered {
+			result.DeadLettered++
+		} else {
+			result.Delivered++
+		}
+	})
+}

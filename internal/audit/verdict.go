@@ -1,0 +1,78 @@
+package audit
+
+import (
+	"time"
+
+	"github.com/outboxrouter/outbox-router/internal/table"
+)
+
+// A Verdict says what became of a row's event.
+type Verdict string
+
+// The verdicts.
+const (
+	Delivered    Verdict = "delivered"     // its topic has it once
+	Duplicated   Verdict = "duplicated"    // its topic has it more than once
+	DeadLettered Verdict = "dead_lettered" // it is an open letter
+	Discarded    Verdict = "discarded"
+	OnItsWay     Verdict = "on_its_way" // it is in the raw topic, or may be in the slot
+	Stamped      Verdict = "stamped"    // it is marked PUBLISHED, and its topic can no longer tell
+	PassedOver   Verdict = "passed_over"
+	TooOld       Verdict = "too_old" // retention or compaction may have removed its record
+	Missing      Verdict = "missing"
+)
+
+// Verdicts lists every verdict.
+func Verdicts() []Verdict {
+	return []Verdict{Delivered, Duplicated, DeadLettered, Discarded, OnItsWay, Stamped, PassedOver, TooOld, Missing}
+}
+
+// Meaning says what holds for the rows that have the verdict.
+func (v Verdict) Meaning() string {
+	return map[Verdict]string{
+		Delivered:    "delivered",
+		Duplicated:   "delivered more than once",
+		DeadLettered: "dead-lettered",
+		Discarded:    "discarded",
+		OnItsWay:     "on their way",
+		Stamped:      "marked PUBLISHED, and too old for their topic to confirm it",
+		PassedOver:   "marked PUBLISHED before the pipeline saw them, and not on their topic",
+		TooOld:       "too old for retention to tell",
+		Missing:      "missing",
+	}[v]
+}
+
+// circumstances are what a verdict rests on, beside a row's own evidence.
+type circumstances struct {
+	slotEmptied bool      // none of the rows is still before the raw topic
+	target      memory    // of the row's topic
+	rawSince    time.Time // the raw topic still has every event that it was given since
+}
+
+func judge(head *table.Head, e *entry, c circumstances) Verdict {
+	switch {
+	case e.has(onTopicAgain):
+		return Duplicated
+	case e.has(onTopic):
+		return Delivered
+	case e.has(inLetter):
+		return DeadLettered
+	case e.has(inDiscard) || head.Status == table.Discarded:
+		return Discarded
+	case e.has(queued):
+		return OnItsWay
+	}
+	since := func(horizon time.Time) bool { return horizon.IsZero() || head.CreatedAt.After(horizon) }
+	neverCaptured := !e.has(settled|passedOver) && since(c.rawSince)
+	switch published := head.Status == table.Published; {
+	case published && !since(c.target.surely):
+		return Stamped
+	case !c.slotEmptied && !e.has(leftSlot|passedOver):
+		return OnItsWay
+	case published && !e.has(settled) && !neverCaptured:
+		return PassedOver
+	case since(c.target.surely), neverCaptured && since(c.target.likely):
+		return Missing
+	}
+	return TooOld
+}

@@ -14,7 +14,8 @@ import (
 
 func newConnectorCommand(c *cli) *cobra.Command {
 	return newGroupCommand("connector", "Manage the Debezium connector in Kafka Connect",
-		newConnectorApplyCommand(c), newConnectorRenderCommand(c), newConnectorStatusCommand(c), newConnectorRestartCommand(c))
+		newConnectorApplyCommand(c), newConnectorRenderCommand(c), newConnectorStatusCommand(c), newConnectorRestartCommand(c),
+		newConnectorRecoverCommand(c))
 }
 
 func newConnectorRenderCommand(c *cli) *cobra.Command {
@@ -52,14 +53,21 @@ func withConnect(c *cli, cmd *cobra.Command, timeout time.Duration, run func(con
 		if err != nil {
 			return err
 		}
-		if cfg.Connect.URL == "" {
-			return usagef("%s: connect.url is not set; give the address of a Kafka Connect worker", c.configPath)
+		if err := c.needConnect(cfg); err != nil {
+			return err
 		}
 		ctx, cancel := context.WithTimeoutCause(cmd.Context(), timeout, fmt.Errorf("--timeout of %s passed", timeout))
 		defer cancel()
 		return run(ctx, cfg)
 	}
 	return cmd
+}
+
+func (c *cli) needConnect(cfg *config.Config) error {
+	if cfg.Connect.URL == "" {
+		return usagef("%s: connect.url is not set; give the address of a Kafka Connect worker", c.configPath)
+	}
+	return nil
 }
 
 // awaitRunning gives the state in which the connector settles, and an error unless it runs.

@@ -36,6 +36,9 @@ func newRootCommand(c *cli) *cobra.Command {
 		newRunCommand(c),
 		newRouteCommand(c),
 		newDLQCommand(c),
+		newVerifyCommand(c),
+		newCleanupCommand(c),
+		newTraceCommand(c),
 		newDoctorCommand(c),
 		newStatusCommand(c),
 	)

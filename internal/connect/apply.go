@@ -35,7 +35,7 @@ func (c Client) Plan(ctx context.Context, wanted Properties, anySource bool) (Pl
 	if !exists && !errors.Is(err, ErrNotFound) {
 		return Plan{}, err
 	}
-	if moved := Diff(current.source(), wanted.source()); exists && !anySource && len(moved) > 0 {
+	if moved := current.Moved(wanted); exists && !anySource && len(moved) > 0 {
 		var differences strings.Builder
 		for _, change := range moved {
 			fmt.Fprintf(&differences, "\n  %s is %q, not %q", change.Property, change.From, change.To)

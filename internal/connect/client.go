@@ -129,7 +129,7 @@ func (c Client) Validate(ctx context.Context, properties Properties) ([]Objectio
 	return objections, nil
 }
 
-func (c Client) callConnector(ctx context.Context, method, path string, body Properties, answer any) error {
+func (c Client) callConnector(ctx context.Context, method, path string, body, answer any) error {
 	err := c.call(ctx, method, "/connectors/"+url.PathEscape(c.Connector)+path, body, answer)
 	// A 404 that does not name the connector comes from a wrong URL, or a worker that is starting.
 	if refusal, ok := errors.AsType[*APIError](err); ok && refusal.Status == http.StatusNotFound && strings.Contains(refusal.Message, c.Connector) {
@@ -138,7 +138,7 @@ func (c Client) callConnector(ctx context.Context, method, path string, body Pro
 	return err
 }
 
-func (c Client) call(ctx context.Context, method, path string, body Properties, answer any) error {
+func (c Client) call(ctx context.Context, method, path string, body, answer any) error {
 	var busy error
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := c.send(ctx, method, path, body, answer)
@@ -158,10 +158,10 @@ func newBackOff() backoff.BackOff {
 	return &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, MaxInterval: time.Second}
 }
 
-func (c Client) send(ctx context.Context, method, path string, body Properties, answer any) error {
+func (c Client) send(ctx context.Context, method, path string, body, answer any) error {
 	var encoded []byte
 	if body != nil {
-		encoded, _ = json.Marshal(body) // Strings always encode.
+		encoded, _ = json.Marshal(body) // Properties and offsets always encode.
 	}
 	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, bytes.NewReader(encoded))
 	if err != nil {
@@ -181,7 +181,8 @@ func (c Client) send(ctx context.Context, method, path string, body Properties, 
 	if response.StatusCode >= http.StatusMultipleChoices {
 		refusal := &APIError{Status: response.StatusCode}
 		_ = content.Decode(refusal) // A proxy's error page leaves the status to speak.
-		refusal.Message = body.scrub(refusal.Message)
+		properties, _ := body.(Properties)
+		refusal.Message = properties.scrub(refusal.Message)
 		return refusal
 	}
 	if answer == nil {

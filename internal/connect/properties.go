@@ -75,10 +75,13 @@ func Diff(current, wanted Properties) []Change {
 	return changes
 }
 
+// Moved lists how the source that wanted reads differs from this one.
+func (p Properties) Moved(wanted Properties) []Change { return Diff(p.source(), wanted.source()) }
+
 // source is the part of the properties that says what the connector reads. Its stored offsets and
 // its slot mean nothing for any other source.
 func (p Properties) source() Properties {
-	source := Properties{"database.port": "5432", "slot.name": "debezium"} // Debezium's defaults
+	source := Properties{"database.port": "5432", "slot.name": p.Slot()} // Debezium's defaults
 	for _, name := range []string{classProperty, "database.hostname", "database.port", "database.dbname", "slot.name", "topic.prefix", "table.include.list"} {
 		if value := p[name]; value != "" {
 			source[name] = strings.ReplaceAll(value, `\.`, ".")

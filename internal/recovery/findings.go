@@ -1,0 +1,85 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/outboxrouter/outbox-router/internal/connect"
+	"github.com/outboxrouter/outbox-router/internal/slot"
+)
+
+// findings are how the connector and its slot stand before anything is changed.
+type findings struct {
+	properties connect.Properties
+	moves      []connect.Change // of the database's address
+	status     connect.Status
+	offset     connect.Offset
+	sample     slot.Sample
+}
+
+func (r *Recovery) inspect(ctx context.Context) (f findings, err error) {
+	if f.properties, err = r.Connect.Config(ctx); err != nil {
+		return f, err
+	}
+	if f.status, err = r.Connect.Status(ctx); err != nil {
+		return f, err
+	}
+	// The slot comes before the offset, which a running connector stores before it confirms it.
+	if f.sample = slot.Probe(ctx, r.Database, f.properties.Slot()); f.sample.Err != nil {
+		return f, f.sample.Err
+	}
+	if f.offset, err = r.Connect.Offset(ctx, f.properties); err != nil {
+		return f, fmt.Errorf("the connector's offset cannot be read, which takes Kafka Connect 3.6 or later: %w", err)
+	}
+	// The other differences are in spelling, or are no concern of the slot.
+	f.moves = slices.DeleteFunc(f.properties.Moved(r.Wanted), func(change connect.Change) bool {
+		return !strings.HasPrefix(change.Property, "database.") && change.Property != "slot.name"
+	})
+	return f, f.check(r.Move)
+}
+
+// check refuses to work on any database but the connector's own, or its successor.
+func (f *findings) check(mayMove bool) error {
+	for _, change := range f.moves {
+		switch {
+		case change.Property != "database.hostname" && change.Property != "database.port":
+			return fmt.Errorf("the connector's %s is %q, and the configuration has %q; make them agree first", change.Property, change.From, change.To)
+		case !mayMove:
+			return fmt.Errorf("the connector's %s is %q, and the configuration has %q. If the database has moved there, pass --move. "+
+				"If the worker only knows it by another address, set that in connect.config", change.Property, change.From, change.To)
+		}
+	}
+	switch server, state := f.sample.Server, f.sample.Slot; {
+	case server.Standby:
+		return errors.New("database.url leads to a standby; promote it, or give the primary's address")
+	case state != nil && state.Database != server.Database:
+		return fmt.Errorf("slot %s serves another database; give this pipeline its own database.slot", state.Name)
+	}
+	return nil
+}
+
+// diagnose says whether the slot must be made anew, and why. One that follows on from the
+// connector's offset is kept: it has the events in commit order, and those whose rows are deleted.
+func (f *findings) diagnose() (reason string, renew bool) {
+	stored := slot.LSN(f.offset.Furthest())
+	switch state := f.sample.Slot; {
+	case stored == unusable:
+		return "an earlier recovery did not finish", true
+	case state == nil:
+		return "the slot is missing", true
+	case state.WALStatus == "lost" || state.Invalidation != "":
+		return "the slot is lost", true
+	case state.Active:
+		return "the slot is being read", false
+	case stored == 0:
+		return "the connector has yet to start from the slot", false
+	case stored < state.Confirmed:
+		return "the slot starts after the connector's offset", true
+	case stored > f.sample.Server.Position:
+		return "the connector's offset is past the end of this server's WAL", true
+	}
+	return "the slot follows on from the connector's offset", false
+}

@@ -1,0 +1,45 @@
+package recovery
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/outboxrouter/outbox-router/internal/connect"
+	"github.com/outboxrouter/outbox-router/internal/slot"
+)
+
+func TestOnlyASlotWithAGapIsMadeAnew(t *testing.T) {
+	for _, c := range []struct {
+		state  *slot.State
+		offset connect.Offset
+		reason string
+		renew  bool
+	}{
+		{nil, connect.Offset{LSN: 500}, "missing", true},
+		{&slot.State{WALStatus: "lost"}, connect.Offset{LSN: 500}, "lost", true},
+		{&slot.State{Invalidation: "idle_timeout"}, connect.Offset{LSN: 500}, "lost", true},
+		{&slot.State{Confirmed: 600}, connect.Offset{LSN: 500}, "starts after", true},
+		{&slot.State{Confirmed: 600}, connect.Offset{LSN: 1500}, "past the end", true},
+		{&slot.State{Confirmed: 600}, connect.Offset{LSN: unusable}, "did not finish", true},
+		{&slot.State{Confirmed: 600}, connect.Offset{LSN: 500, Committed: 600}, "follows on", false},
+		{&slot.State{Confirmed: 600, Active: true}, connect.Offset{LSN: 500}, "being read", false},
+		{&slot.State{Confirmed: 600}, connect.Offset{}, "yet to start", false},
+	} {
+		f := findings{offset: c.offset, sample: slot.Sample{Slot: c.state, Server: slot.Server{Position: 1000}}}
+		if reason, renew := f.diagnose(); renew != c.renew || !strings.Contains(reason, c.reason) {
+			t.Errorf("slot %+v at offset %+v: got %t because %s; want %t, %s", c.state, c.offset, renew, reason, c.renew, c.reason)
+		}
+	}
+}
+
+func TestAnotherDatabaseIsRefused(t *testing.T) {
+	for refusal, f := range map[string]findings{
+		"make them agree":  {moves: []connect.Change{{Property: "database.dbname"}}},
+		"standby":          {sample: slot.Sample{Server: slot.Server{Standby: true}}},
+		"another database": {sample: slot.Sample{Slot: &slot.State{Database: "theirs"}}},
+	} {
+		if err := f.check(true); err == nil || !strings.Contains(err.Error(), refusal) {
+			t.Errorf("got %v, want %q", err, refusal)
+		}
+	}
+}

@@ -22,6 +22,9 @@ import (
 //go:embed order.avsc
 var orderSchema string
 
+//go:embed order-v2.avsc
+var giftSchema string
+
 const (
 	businessTopic = "orders"
 	subject       = "orders-value"

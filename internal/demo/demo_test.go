@@ -13,7 +13,7 @@ func TestDemoShowsWhatCameOutAndWhatDidNot(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, result, _ := strings.Cut(out.String(), "OUT:")
-	for _, want := range []string{`"total":42.50`, `"at":"2027-01-02T10:00:03Z"`, "correlation_id  checkout-71", "invalid_payload: $.gift_wrap", "ord-2  held"} {
+	for _, want := range []string{`"total":42.50`, `"at":"2027-01-02T10:00:03Z"`, "correlation_id  checkout-71", "invalid_payload: $.gift_wrap", "ord-2  held", `"gift_wrap":true`, "replay_count    1"} {
 		if !strings.Contains(result, want) {
 			t.Errorf("%q is not in:\n%s", want, result)
 		}

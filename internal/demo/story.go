@@ -3,8 +3,11 @@ package demo
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"time"
 
+	"github.com/outboxrouter/outbox-router/internal/app"
+	"github.com/outboxrouter/outbox-router/internal/dlq"
 	"github.com/outboxrouter/outbox-router/internal/embedded"
 )
 
@@ -49,5 +52,26 @@ func (d *demo) tell(ctx context.Context) error {
 		return err
 	}
 	fmt.Fprintf(d.out, "\nDEAD LETTERS on %s: the bad event holds back its own key, and nothing else\n", d.config.DeadLetter.Topic)
-	return reader.show(ctx, d.config.DeadLetter.Topic, 2, d.showLetter)
+	if err := reader.show(ctx, d.config.DeadLetter.Topic, 2, d.showLetter); err != nil {
+		return err
+	}
+
+	fmt.Fprintf(d.out, "\nTHE FIX: register a schema that has gift_wrap, then `outbox-router dlq replay --all`\n")
+	if err := d.mend(ctx); err != nil {
+		return err
+	}
+	return reader.show(ctx, businessTopic, 2, d.showEvent)
+}
+
+func (d *demo) mend(ctx context.Context) error {
+	if err := d.register(giftSchema); err != nil {
+		return err
+	}
+	office, done, err := app.OpenOffice(d.config, false, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	defer done()
+	_, err = office.Replay(ctx, dlq.Filter{}, nil)
+	return err
 }

@@ -1,7 +1,10 @@
 package connectconfig
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -19,7 +22,7 @@ func (p Pipeline) Connector() map[string]string {
 	if err := json.Unmarshal([]byte(ConnectorJSON), &properties); err != nil {
 		panic("the embedded connector.json is not a map of strings: " + err.Error())
 	}
-	query := properties[snapshotQuery+shippedTable]
+	p.Columns = cmp.Or(p.Columns, Columns{Key: "partition_key", Seq: "seq", CreatedAt: "created_at"})
 	delete(properties, snapshotQuery+shippedTable)
 
 	table := p.Schema + "." + p.Table
@@ -31,11 +34,24 @@ func (p Pipeline) Connector() map[string]string {
 	properties["slot.name"] = p.Slot
 	properties["publication.name"] = p.Publication
 	properties["topic.prefix"] = p.TopicPrefix
-	properties[snapshotQuery+table] = strings.NewReplacer(
-		shippedTable, p.quotedTable(),
-		" ORDER BY", p.aboveBaseline()+" ORDER BY",
-	).Replace(query)
+	properties["message.key.columns"] = table + ":" + regexp.QuoteMeta(p.Columns.Key)
+	properties[snapshotQuery+table] = "SELECT * FROM " + p.quotedTable() + " AS event" + p.aboveBaseline() + p.inOrder()
 	return properties
+}
+
+// inOrder works whether or not the table has its seq column: without one, the name finds if_absent's.
+func (p Pipeline) inOrder() string {
+	var terms []string
+	if seq := p.Columns.Seq; seq != "" {
+		terms = append(terms, fmt.Sprintf("(SELECT (SELECT %[1]s FROM (SELECT event.*) AS own) FROM (SELECT 0 AS %[1]s) AS if_absent)", quote(seq)))
+	}
+	if p.Columns.CreatedAt != "" {
+		terms = append(terms, quote(p.Columns.CreatedAt))
+	}
+	if len(terms) == 0 {
+		return ""
+	}
+	return " ORDER BY " + strings.Join(terms, ", ")
 }
 
 // aboveBaseline narrows the snapshot. Turning it off instead would lose the rows that are written
@@ -43,9 +59,9 @@ func (p Pipeline) Connector() map[string]string {
 func (p Pipeline) aboveBaseline() string {
 	switch {
 	case p.AfterSeq > 0:
-		return " WHERE seq > " + strconv.FormatInt(p.AfterSeq, 10)
+		return " WHERE " + quote(p.Columns.Seq) + " > " + strconv.FormatInt(p.AfterSeq, 10)
 	case !p.AfterCreatedAt.IsZero():
-		return " WHERE created_at > '" + p.AfterCreatedAt.UTC().Format(time.RFC3339Nano) + "'"
+		return " WHERE " + quote(p.Columns.CreatedAt) + " > '" + p.AfterCreatedAt.UTC().Format(time.RFC3339Nano) + "'"
 	}
 	return ""
 }

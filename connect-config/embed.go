@@ -25,11 +25,16 @@ type Pipeline struct {
 	Slot          string
 	Publication   string
 	TopicPrefix   string
+	Columns       Columns
 
 	// A snapshot takes only rows above the one of these that is set.
 	AfterSeq       int64
 	AfterCreatedAt time.Time
 }
+
+// Columns are those that the connector names. They may hold any character, and all but Key may be
+// empty. The zero value stands for the shipped table's.
+type Columns struct{ Key, Seq, CreatedAt string }
 
 // RouterRole is the login of the router.
 func (p Pipeline) RouterRole() string { return p.RolePrefix + "_router" }

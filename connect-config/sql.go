@@ -49,7 +49,7 @@ func (p Pipeline) quotedTable() string { return quote(p.Schema) + "." + quote(p.
 func quote(name string) string {
 	switch name {
 	case "public", "outbox", "event_outbox", "event_outbox_pending", "event_outbox_created",
-		"outbox_writer", "outbox_debezium", "outbox_router":
+		"outbox_writer", "outbox_debezium", "outbox_router", "seq", "created_at":
 		return name
 	}
 	return pgx.Identifier{name}.Sanitize()

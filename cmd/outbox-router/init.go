@@ -20,6 +20,7 @@ const (
 	fromNow       = "now"
 	fromBeginning = "beginning"
 	exampleTopic  = "orders"
+	sqlFile       = "outbox.sql"
 )
 
 type initCommand struct {
@@ -29,6 +30,8 @@ type initCommand struct {
 	database string
 	from     string
 	force    bool
+
+	oldConnector string
 }
 
 func newInitCommand(c *cli) *cobra.Command {
@@ -39,7 +42,8 @@ func newInitCommand(c *cli) *cobra.Command {
 		Long: `Look at a database, and write a configuration with outbox.sql and connector.json beside it.
 It changes nothing in the database, keeps an existing table, and writes no password.`,
 		Example: `  outbox-router init --database "$DATABASE_URL" --brokers localhost:9092 --topic orders
-  outbox-router init --name shop --brokers kafka:9092 --registry http://registry:8081 --from now`,
+  outbox-router init --name shop --brokers kafka:9092 --registry http://registry:8081 --from now
+  outbox-router init --from-connector old-connector.json --brokers kafka:9092`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return in.run(cmd) },
 	}
@@ -47,18 +51,26 @@ It changes nothing in the database, keeps an existing table, and writes no passw
 	flags := cmd.Flags()
 	flags.StringVar(&in.answers.Name, "name", "outbox", "the pipeline's `NAME`, from which the other names derive")
 	flags.StringVar(&in.database, "database", "", "the database's `URL` (default $DATABASE_URL)")
-	flags.StringSliceVar(&in.answers.Brokers, "brokers", nil, "Kafka's `HOST:PORT` addresses (required)")
+	flags.StringSliceVar(&in.answers.Brokers, "brokers", nil, "Kafka's `HOST:PORT` addresses (required, except with --from-connector)")
 	flags.StringVar(&in.answers.Registry, "registry", "", "the Schema Registry's `URL`; without one, payloads pass unchecked")
 	flags.StringVar(&in.answers.Connect, "connect", "http://localhost:8083", "Kafka Connect's `URL`")
 	flags.StringVar(&in.answers.Table, "table", "public.event_outbox", "the outbox `TABLE`")
 	flags.StringSliceVar(&in.answers.Topics, "topic", nil, "a `TOPIC` to route to (default: those in the table, else "+exampleTopic+")")
 	flags.StringVar(&in.from, "from", "", "for a table with rows: `now` leaves them out, beginning sends them")
 	flags.BoolVar(&in.force, "force", false, "overwrite existing files")
-	cobra.CheckErr(cmd.MarkFlagRequired("brokers"))
+	flags.StringToStringVar(&in.answers.Columns, "column", nil, "the table's name for a part of the event, as `PART=NAME`, such as payload=body")
+	flags.StringVar(&in.oldConnector, "from-connector", "", "replace the connector with EventRouter that this JSON `FILE` describes")
+	for _, other := range []string{"database", "from", "column"} {
+		cmd.MarkFlagsMutuallyExclusive("from-connector", other)
+	}
+	cmd.MarkFlagsOneRequired("brokers", "from-connector")
 	return cmd
 }
 
 func (in *initCommand) run(cmd *cobra.Command) error {
+	if in.oldConnector != "" {
+		return in.replaceConnector(cmd)
+	}
 	database, draft, err := in.checkFlags()
 	if err != nil {
 		return usageError{err}
@@ -68,11 +80,8 @@ func (in *initCommand) run(cmd *cobra.Command) error {
 		return err
 	}
 	files, err := in.files(facts)
-	if err == nil && !in.force {
-		err = setup.CheckFree(files)
-	}
-	if err == nil && !in.dryRun {
-		err = setup.Write(files)
+	if err == nil {
+		err = in.write(files)
 	}
 	if err != nil {
 		return err
@@ -97,6 +106,23 @@ func (in *initCommand) run(cmd *cobra.Command) error {
 	return nil
 }
 
+func (in *initCommand) write(files []setup.File) (err error) {
+	if !in.force {
+		err = setup.CheckFree(files)
+	}
+	if err == nil && !in.dryRun {
+		err = setup.Write(files)
+	}
+	return err
+}
+
+func (in *initCommand) checkNoCredentials() error {
+	if strings.Contains(in.answers.Registry+in.answers.Connect, "@") {
+		return errors.New("init writes no credentials; leave them out of --registry and --connect, and set username and password in the file")
+	}
+	return nil
+}
+
 // checkFlags lets the configuration's own rules judge the flags, before anything is asked of the database.
 func (in *initCommand) checkFlags() (*pgx.ConnConfig, *config.Config, error) {
 	fromEnv, _ := in.lookupEnv("DATABASE_URL")
@@ -112,11 +138,9 @@ func (in *initCommand) checkFlags() (*pgx.ConnConfig, *config.Config, error) {
 		return nil, nil, errors.New("--database: give a host and port, since Debezium cannot use a Unix socket")
 	case in.from != "" && in.from != fromNow && in.from != fromBeginning:
 		return nil, nil, fmt.Errorf("--from is now or beginning, not %q", in.from)
-	case strings.Contains(in.answers.Registry+in.answers.Connect, "@"):
-		return nil, nil, errors.New("init writes no credentials; leave them out of --registry and --connect, and set username and password in the file")
 	}
 	_, draft, err := in.configuration()
-	if err != nil {
+	if err = cmp.Or(in.checkNoCredentials(), err); err != nil {
 		return nil, nil, err
 	}
 	in.answers.DatabaseURL = config.DatabaseURLFor(draft.Pipeline().RouterRole(), database)
@@ -131,20 +155,26 @@ func (in *initCommand) consult(ctx context.Context, database *pgx.ConnConfig, dr
 		return setup.Facts{}, err
 	}
 	defer func() { _ = conn.Close(ctx) }()
-	pipeline := draft.Pipeline()
-	facts, err := setup.Inspect(ctx, conn, pipeline)
-	if err == nil {
-		err = facts.Check(pipeline)
+	facts, err := setup.Inspect(ctx, conn, draft.Pipeline())
+	if err != nil {
+		return facts, err
 	}
-	if err != nil || !facts.HasRows {
+	if !facts.TableExists() && len(in.answers.Columns) > 0 {
+		return facts, usagef("--column is for a table that exists, and %s does not", draft.Database.Table)
+	}
+	facts.Adapt(&in.answers)
+	if _, draft, err = in.configuration(); err != nil {
+		return facts, err
+	}
+	pipeline := draft.Pipeline()
+	if err = facts.Check(pipeline, draft.RequiredColumns()); err != nil || !facts.HasRows {
 		return facts, err
 	}
 	if in.from == "" {
 		return facts, usagef("%s already holds rows; pass --from now to leave them out, or --from beginning to send them too", draft.Database.Table)
 	}
-	in.answers.NewTable = len(facts.Columns) == 0
 	if len(in.answers.Topics) == 0 {
-		in.answers.Topics, err = setup.TopicsInUse(ctx, conn, pipeline, facts, draft.ReservedTopics())
+		in.answers.Topics, err = setup.TopicsInUse(ctx, conn, pipeline, facts, draft.Layout(), draft.ReservedTopics())
 	}
 	if err == nil && in.from == fromNow {
 		in.answers.Baseline, err = setup.TakeBaseline(ctx, conn, pipeline, facts)
@@ -156,6 +186,9 @@ func (in *initCommand) configuration() ([]byte, *config.Config, error) {
 	answers := in.answers
 	if len(answers.Topics) == 0 {
 		answers.Topics = []string{exampleTopic}
+		if answers.Layout == config.LayoutEventRouter {
+			answers.Topics = []string{"outbox.event.*"}
+		}
 	}
 	text, err := answers.Configuration()
 	if err != nil {
@@ -163,7 +196,7 @@ func (in *initCommand) configuration() ([]byte, *config.Config, error) {
 	}
 	cfg, err := config.Parse(text, in.lookupEnv)
 	if invalid, ok := errors.AsType[*config.Error](err); ok {
-		invalid.File = "the flags"
+		invalid.File = cmp.Or(in.oldConnector, "the flags")
 		for i := range invalid.Problems {
 			invalid.Problems[i].Line = 0
 		}
@@ -190,7 +223,7 @@ func (in *initCommand) files(facts setup.Facts) ([]setup.File, error) {
 	folder := filepath.Dir(in.configPath)
 	return []setup.File{
 		{Path: in.configPath, Content: string(text)},
-		{Path: filepath.Join(folder, "outbox.sql"), Content: sql},
+		{Path: filepath.Join(folder, sqlFile), Content: sql},
 		{Path: filepath.Join(folder, "connector.json"), Content: connector.String()},
 	}, err
 }
@@ -209,11 +242,14 @@ func (in *initCommand) rows(files []setup.File) [][]string {
 	return rows
 }
 
-func (in *initCommand) tellNextSteps(cmd *cobra.Command, cfg *config.Config, sqlPath string) {
-	option := ""
-	if in.configPath != config.DefaultFile {
-		option = " -c " + in.configPath
+func (in *initCommand) configOption() string {
+	if in.configPath == config.DefaultFile {
+		return ""
 	}
+	return " -c " + in.configPath
+}
+
+func (in *initCommand) tellNextSteps(cmd *cobra.Command, cfg *config.Config, sqlPath string) {
 	notef(cmd, `
 Next:
   1. psql -v ON_ERROR_STOP=1 -f %[1]s "$DATABASE_URL"
@@ -221,5 +257,5 @@ Next:
      and the router that of %[3]s from PGPASSWORD.
   3. outbox-router topics apply%[4]s
   4. outbox-router connector apply%[4]s
-  5. outbox-router run%[4]s`, sqlPath, cfg.Pipeline().DebeziumRole(), cfg.Pipeline().RouterRole(), option)
+  5. outbox-router run%[4]s`, sqlPath, cfg.Pipeline().DebeziumRole(), cfg.Pipeline().RouterRole(), in.configOption())
 }

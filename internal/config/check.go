@@ -75,6 +75,11 @@ func (c *Config) checkDatabase(r *report) {
 	if database.MarkPublished && database.URL == "" && !r.failed["database.url"] {
 		r.addf("database.mark_published", "needs database.url")
 	}
+	for part, column := range map[string]string{"seq": c.Source.Columns.Seq, "created_at": c.Source.Columns.CreatedAt} {
+		if r.has("database.baseline."+part) && column == "" {
+			r.addf("database.baseline."+part, "needs source.columns.%s", part)
+		}
+	}
 	if r.has("database.baseline.seq") && r.has("database.baseline.created_at") {
 		r.addf("database.baseline", "give seq or created_at, not both")
 	}

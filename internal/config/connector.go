@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,11 +12,13 @@ import (
 	connectconfig "github.com/outboxrouter/outbox-router/connect-config"
 	"github.com/outboxrouter/outbox-router/internal/connect"
 	"github.com/outboxrouter/outbox-router/internal/topics"
+	"github.com/outboxrouter/outbox-router/router/debezium"
 )
 
 // Pipeline gives the names that the SQL and the connector use.
 func (c *Config) Pipeline() connectconfig.Pipeline {
 	schema, table, _ := strings.Cut(c.Database.Table, ".")
+	columns := c.Source.Columns
 	return connectconfig.Pipeline{
 		RolePrefix:     postgresName(c.Name),
 		Schema:         schema,
@@ -23,6 +26,7 @@ func (c *Config) Pipeline() connectconfig.Pipeline {
 		Slot:           c.Database.Slot,
 		Publication:    c.Database.Publication,
 		TopicPrefix:    c.debeziumPrefix(),
+		Columns:        connectconfig.Columns{Key: columns.PartitionKey, Seq: columns.Seq, CreatedAt: columns.CreatedAt},
 		AfterSeq:       c.Database.Baseline.Seq,
 		AfterCreatedAt: c.Database.Baseline.CreatedAt,
 	}
@@ -44,6 +48,7 @@ func (c *Config) Connector() (connect.Properties, error) {
 		}
 		maps.Copy(properties, address)
 	}
+	c.fitLayout(properties)
 	rawTopic := c.debeziumPrefix() + "." + c.Database.Table
 	maps.Copy(properties, creationProperties(c.topicSpec(rawTopic, topics.Raw)))
 	for name, value := range c.Connect.Config {
@@ -58,6 +63,18 @@ func (c *Config) Connector() (connect.Properties, error) {
 		return nil, fmt.Errorf("the connector would write to %s, which the router does not read; add it to source.topics, or correct database.table", rawTopic)
 	}
 	return properties, nil
+}
+
+// fitLayout makes the connector write every column that the router reads, spelled as it expects.
+func (c *Config) fitLayout(properties connect.Properties) {
+	const excludeList = "column.exclude.list"
+	layout, excluded := c.Layout(), regexp.MustCompile("^"+properties[excludeList]+"$")
+	if slices.ContainsFunc(layout.ColumnsRead(), func(name string) bool { return excluded.MatchString(c.Database.Table + "." + name) }) {
+		delete(properties, excludeList)
+	}
+	if layout.Payload == debezium.Hex || layout.Payload == debezium.Base64URL {
+		properties["binary.handling.mode"] = string(layout.Payload)
+	}
 }
 
 func databaseProperties(address Secret) (connect.Properties, error) {

@@ -28,10 +28,14 @@ func TakeBaseline(ctx context.Context, conn *pgx.Conn, pipeline connectconfig.Pi
 	var inFuture bool
 	var err error
 	table := tableOf(pipeline)
-	if slices.Contains([]string{"bigint", "integer"}, facts.Columns["seq"]) {
-		err = conn.QueryRow(ctx, "SELECT max(seq) FROM "+table).Scan(&baseline.Seq)
-	} else {
-		err = conn.QueryRow(ctx, "SELECT max(created_at), max(created_at) > clock_timestamp() FROM "+table).Scan(&baseline.CreatedAt, &inFuture)
+	newest := func(column string) string { return "max(" + pgx.Identifier{column}.Sanitize() + ")" }
+	switch seq, createdAt := pipeline.Columns.Seq, pipeline.Columns.CreatedAt; {
+	case slices.Contains([]string{"bigint", "integer"}, facts.Columns[seq]):
+		err = conn.QueryRow(ctx, "SELECT "+newest(seq)+" FROM "+table).Scan(&baseline.Seq)
+	case facts.Columns[createdAt] != "":
+		err = conn.QueryRow(ctx, "SELECT "+newest(createdAt)+", "+newest(createdAt)+" > clock_timestamp() FROM "+table).Scan(&baseline.CreatedAt, &inFuture)
+	default:
+		err = errors.New("no column tells old rows from new; name one with --column seq=NAME or --column created_at=NAME")
 	}
 	switch {
 	case err != nil:

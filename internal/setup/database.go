@@ -3,6 +3,7 @@
 package setup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	connectconfig "github.com/outboxrouter/outbox-router/connect-config"
 	"github.com/outboxrouter/outbox-router/router"
+	"github.com/outboxrouter/outbox-router/router/debezium"
 )
 
 // Facts are what the database says about a pipeline that is yet to start.
@@ -48,7 +50,7 @@ func Inspect(ctx context.Context, conn *pgx.Conn, pipeline connectconfig.Pipelin
 func (f Facts) TableExists() bool { return len(f.Columns) > 0 }
 
 // Check says why the pipeline could not work in this database.
-func (f Facts) Check(pipeline connectconfig.Pipeline) error {
+func (f Facts) Check(pipeline connectconfig.Pipeline, required []string) error {
 	var problems []error
 	if f.MajorVersion < 13 {
 		problems = append(problems, fmt.Errorf("PostgreSQL %d is too old; 13 or later is needed", f.MajorVersion))
@@ -56,13 +58,35 @@ func (f Facts) Check(pipeline connectconfig.Pipeline) error {
 	if f.SlotDatabase != "" && f.SlotDatabase != f.Database {
 		problems = append(problems, fmt.Errorf("the slot %s already serves database %s; choose another --name", pipeline.Slot, f.SlotDatabase))
 	}
-	missing := slices.DeleteFunc([]string{"id", "event_type", "partition_key", "payload", "created_at"},
-		func(column string) bool { return f.Columns[column] != "" })
+	missing := slices.DeleteFunc(slices.Clone(required), func(column string) bool { return f.Columns[column] != "" })
 	if f.TableExists() && len(missing) > 0 {
-		problems = append(problems, fmt.Errorf("%s.%s lacks the columns %s; add them, or name a new table with --table",
+		problems = append(problems, fmt.Errorf("%s.%s lacks the columns %s; name the columns that it has for them with --column, or a new table with --table",
 			pipeline.Schema, pipeline.Table, strings.Join(missing, ", ")))
 	}
 	return errors.Join(problems...)
+}
+
+// Adapt completes the answers for a table that is not the shipped one. Columns that are set stay.
+func (f Facts) Adapt(a *Answers) {
+	layout := debezium.EventOutbox()
+	if theirs := debezium.EventRouter(); f.Columns[theirs.Columns.Topic] != "" && f.Columns[theirs.Columns.PartitionKey] != "" {
+		a.Layout, layout = "eventrouter", theirs
+	}
+	if a.NewTable = !f.TableExists(); a.NewTable {
+		return
+	}
+	if a.Columns == nil {
+		a.Columns = map[string]string{}
+	}
+	if name := layout.Columns.CreatedAt; name != "" && f.Columns[name] == "" && a.Columns["created_at"] == "" {
+		a.Columns["created_at"] = "none"
+	}
+	switch f.Columns[cmp.Or(a.Columns["payload"], layout.Columns.Payload)] {
+	case "bytea":
+		a.PayloadEncoding = string(debezium.Base64)
+	case "text", "character varying":
+		a.PayloadEncoding = string(debezium.Text)
+	}
 }
 
 // Notes are what the user must see to on the server.
@@ -83,11 +107,13 @@ func (f Facts) Notes(pipeline connectconfig.Pipeline) []string {
 }
 
 // TopicsInUse lists up to 100 of the topics that the table's rows name and that a route may have.
-func TopicsInUse(ctx context.Context, conn *pgx.Conn, pipeline connectconfig.Pipeline, facts Facts, reserved []string) ([]string, error) {
-	if facts.Columns["topic"] == "" {
+func TopicsInUse(ctx context.Context, conn *pgx.Conn, pipeline connectconfig.Pipeline, facts Facts, layout debezium.Layout, reserved []string) ([]string, error) {
+	if facts.Columns[layout.Columns.Topic] == "" {
 		return nil, nil
 	}
-	rows, _ := conn.Query(ctx, "SELECT DISTINCT topic::text FROM "+tableOf(pipeline)+" WHERE topic IS NOT NULL ORDER BY 1 LIMIT 100")
+	column := pgx.Identifier{layout.Columns.Topic}.Sanitize()
+	rows, _ := conn.Query(ctx, "SELECT DISTINCT replace($1, $2, "+column+"::text) FROM "+tableOf(pipeline)+" WHERE "+column+" IS NOT NULL ORDER BY 1 LIMIT 100",
+		layout.TopicTemplate, debezium.TopicPlaceholder)
 	topics, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the table's topics: %w", err)

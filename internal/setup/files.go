@@ -28,12 +28,24 @@ type Answers struct {
 	Topics      []string
 	Baseline    Baseline
 	NewTable    bool
+
+	// Empty answers from here on are left to their defaults.
+	Layout            string
+	Columns           map[string]string
+	Placements        []string
+	TopicTemplate     string
+	PayloadEncoding   string
+	Route             struct{ Tombstones, QuoteKey, QuotePayload bool }
+	Slot, Publication string
+	Connector         string
+	ConnectConfig     map[string]string
+	Losses            []Loss
 }
 
 // Configuration gives the text of outbox-router.yaml.
 func (a Answers) Configuration() ([]byte, error) {
 	var text bytes.Buffer
-	parsed := template.Must(template.New("").Funcs(template.FuncMap{"yaml": yamlScalar}).Parse(configTemplate))
+	parsed := template.Must(template.New("").Funcs(template.FuncMap{"yaml": yamlScalar, "line": oneLine}).Parse(configTemplate))
 	err := parsed.Execute(&text, a)
 	return text.Bytes(), err
 }
@@ -45,6 +57,8 @@ func yamlScalar(value string) (string, error) {
 	encoded, err := yaml.Marshal(value)
 	return strings.TrimSuffix(string(encoded), "\n"), err
 }
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // A File is one of a new pipeline's files.
 type File struct {

@@ -47,14 +47,14 @@ func TestOnlyOtherContentCountsAsOverwriting(t *testing.T) {
 func TestFacts(t *testing.T) {
 	pipeline := connectconfig.Pipeline{Slot: "outbox", Schema: "public", Table: "outbox"}
 	unfit := setup.Facts{MajorVersion: 12, WALLevel: "replica", Database: "shop", SlotDatabase: "billing", Columns: map[string]string{"id": "uuid"}}
-	said := fmt.Sprint(unfit.Check(pipeline), unfit.Notes(pipeline))
-	for _, want := range []string{"too old", "database billing", "event_type, partition_key, payload, created_at", "wal_level = logical", "no failover"} {
+	said := fmt.Sprint(unfit.Check(pipeline, []string{"id", "event_type", "payload"}), unfit.Notes(pipeline))
+	for _, want := range []string{"too old", "database billing", "event_type, payload", "wal_level = logical", "no failover"} {
 		if !strings.Contains(said, want) {
 			t.Errorf("%q lacks %q", said, want)
 		}
 	}
 	fit := setup.Facts{MajorVersion: 17, WALLevel: "logical"}
-	if notes := fit.Notes(pipeline); fit.Check(pipeline) != nil || len(notes) != 1 || !strings.Contains(notes[0], "sync_replication_slots") {
-		t.Errorf("got %v and %q", fit.Check(pipeline), notes)
+	if notes := fit.Notes(pipeline); fit.Check(pipeline, nil) != nil || len(notes) != 1 || !strings.Contains(notes[0], "sync_replication_slots") {
+		t.Errorf("got %v and %q", fit.Check(pipeline, nil), notes)
 	}
 }

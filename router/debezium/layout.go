@@ -2,6 +2,7 @@ package debezium
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"time"
 )
@@ -13,6 +14,17 @@ type Layout struct {
 	TopicTemplate string        // TopicPlaceholder stands for the topic column; empty takes the column as it is
 	Payload       Encoding      // empty leaves it to the record
 	TimeUnit      time.Duration // of a created_at that is a number; zero leaves it to the record
+}
+
+// ColumnsRead lists the columns that an event is made from, sorted and each once.
+func (l Layout) ColumnsRead() []string {
+	c := l.Columns
+	names := []string{c.ID, c.AggregateType, c.AggregateID, c.EventType, c.EventVersion, c.Topic, c.PartitionKey, c.Payload, c.Headers, c.Tracing, c.CreatedAt, c.Status}
+	for _, placement := range l.Placements {
+		names = append(names, placement.Column)
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 }
 
 // TopicPlaceholder is the one placeholder of a Layout's TopicTemplate.

@@ -30,14 +30,7 @@ type cell struct {
 
 func newTable(layout Layout) table {
 	c := layout.Columns
-	t := table{names: []string{
-		c.ID, c.AggregateType, c.AggregateID, c.EventType, c.EventVersion, c.Topic, c.PartitionKey, c.Payload, c.Headers, c.Tracing, c.CreatedAt, c.Status,
-	}}
-	for _, placement := range layout.Placements {
-		t.names = append(t.names, placement.Column)
-	}
-	slices.Sort(t.names)
-	t.names = slices.DeleteFunc(slices.Compact(t.names), func(name string) bool { return name == "" })
+	t := table{names: layout.ColumnsRead()}
 	t.cells = make([]cell, len(t.names)+1)
 	of := func(name string) *cell {
 		index, found := slices.BinarySearch(t.names, name)

@@ -63,7 +63,6 @@ It changes nothing in the database, keeps an existing table, and writes no passw
 	for _, other := range []string{"database", "from", "column"} {
 		cmd.MarkFlagsMutuallyExclusive("from-connector", other)
 	}
-	cmd.MarkFlagsOneRequired("brokers", "from-connector")
 	return cmd
 }
 
@@ -125,6 +124,9 @@ func (in *initCommand) checkNoCredentials() error {
 
 // checkFlags lets the configuration's own rules judge the flags, before anything is asked of the database.
 func (in *initCommand) checkFlags() (*pgx.ConnConfig, *config.Config, error) {
+	if len(in.answers.Brokers) == 0 {
+		return nil, nil, errors.New(`required flag "brokers" not set`)
+	}
 	fromEnv, _ := in.lookupEnv("DATABASE_URL")
 	address := config.Secret(cmp.Or(in.database, fromEnv))
 	if address == "" {

@@ -46,11 +46,6 @@ func (s *Subject) find(wanted func(*Version) bool) *Version {
 	return nil
 }
 
-// Append is AppendAs with no choice made.
-func (s *Subject) Append(dst, payload []byte) ([]byte, error) {
-	return s.AppendAs(dst, payload, Choice{})
-}
-
 // AppendAs adds the payload to dst in the registry's wire format. Unless a version is chosen it uses
 // the newest that takes the whole payload, but under JSON Schema only the latest: an old open schema
 // accepts anything. The error is the latest version's, since that is the one that applications write for.

@@ -41,7 +41,7 @@ func read(t *testing.T, reader *registry.Reader, name string, previous *schema.S
 }
 
 func written(subject *schema.Subject, payload string) string {
-	value, err := subject.Append(nil, []byte(payload))
+	value, err := subject.AppendAs(nil, []byte(payload), schema.Choice{})
 	if err != nil {
 		return err.Error()
 	}
@@ -58,7 +58,7 @@ func TestAvroUsesTheNewestVersionThatTakesThePayload(t *testing.T) {
 			t.Errorf("%s: %s, want %s", payload, got, want)
 		}
 	}
-	_, err := subject.Append(nil, []byte(`{"a":"x"}`))
+	_, err := subject.AppendAs(nil, []byte(`{"a":"x"}`), schema.Choice{})
 	if _, ok := errors.AsType[*schema.PayloadError](err); !ok || !strings.HasPrefix(err.Error(), "$.a: ") || !strings.Contains(err.Error(), "version 2; no older") {
 		t.Error(err)
 	}

@@ -26,6 +26,9 @@ func (s *Service) Reload(ctx context.Context, next *config.Config, err error) {
 	}
 	s.relay.SetRouter(router.New(running.Router()))
 	s.monitor.SetTargets(targetTopics(&running))
+	if s.marker != nil {
+		s.marker.SetRoutes(auditRoutes(&running))
+	}
 	s.log.Info("routes reloaded", "routes", len(running.Routes))
 	for _, finding := range s.relay.Survey(ctx, running.RawTopics()).Others {
 		s.log.Error("set-up is incomplete", "why", finding.Error())

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/outboxrouter/outbox-router/internal/audit"
 	"github.com/outboxrouter/outbox-router/internal/config"
 	"github.com/outboxrouter/outbox-router/internal/waits"
 )
@@ -34,6 +35,7 @@ type Service struct {
 	*pipeline
 	source  source
 	monitor *watcher
+	marker  *audit.Marker // nil unless it is to stamp the table
 }
 
 // NewService binds the HTTP address and sets everything up. It contacts nothing yet.
@@ -56,6 +58,7 @@ func NewService(cfg *config.Config, log *slog.Logger) (*Service, error) {
 		return nil, fmt.Errorf("cannot serve HTTP; set http.listen to a free address: %w", err)
 	}
 	s.source = s.newSource(metrics)
+	s.marker = s.newMarker(metrics)
 	s.registerGauges(metrics)
 	metrics.MustRegister(s.monitor)
 	return s, nil
@@ -87,6 +90,9 @@ func (s *Service) Run(ctx context.Context) {
 		return
 	}
 	background.Go(func() { s.relay.KeepFresh(ctx) })
+	if s.marker != nil {
+		background.Go(func() { s.marker.Run(ctx) })
+	}
 	background.Go(func() {
 		waits.Every(ctx, followLettersEvery, func() {
 			if err := s.letters.CatchUp(ctx); ctx.Err() == nil {

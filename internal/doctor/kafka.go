@@ -25,7 +25,7 @@ func kafkaChecks() []check {
 		eachTopic("raw_cleanup", rawCleanup, topics.Raw),
 		eachTopic("raw_retention", rawRetention, topics.Raw),
 		eachTopic("raw_size", rawSize, topics.Raw),
-		eachTopic("dead_letter_retention", deadLetterRetention, topics.DeadLetter),
+		eachTopic("dead_letter_retention", deadLetterRetention, topics.DeadLetter, topics.ConsumerLetters),
 		eachTopic("dead_letter_size", deadLetterSize, topics.DeadLetter),
 		eachTopic("replication", replication, topics.Raw, topics.Business, topics.DeadLetter),
 		eachTopic("min_insync_replicas", minInsyncReplicas, topics.Raw, topics.Business, topics.DeadLetter),

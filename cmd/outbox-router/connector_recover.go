@@ -81,6 +81,9 @@ func reportRecovery(cmd *cobra.Command, flags *repairFlags, list *missingList, r
 	if result.Renewed {
 		action = "made anew"
 	}
+	if flags.dryRun {
+		action = "would be " + action
+	}
 	notef(cmd, "Slot %s: %s, because %s. The connector is %s.", result.Slot, action, result.Reason, result.State)
 	if len(orphans) > 0 {
 		notef(cmd, "Consumers have events whose transactions this database lacks. --json lists them under not_in_table.")

@@ -9,6 +9,7 @@ import (
 	"github.com/outboxrouter/outbox-router/internal/audit"
 	"github.com/outboxrouter/outbox-router/internal/config"
 	"github.com/outboxrouter/outbox-router/internal/dlq"
+	"github.com/outboxrouter/outbox-router/internal/relay"
 	"github.com/outboxrouter/outbox-router/internal/table"
 )
 
@@ -17,7 +18,7 @@ func OpenTopology(cfg *config.Config, dryRun bool, log *slog.Logger) (topology a
 	if office, done, err = OpenOffice(cfg, dryRun, log); err != nil {
 		return topology, nil, nil, err
 	}
-	topology = topologyOf(cfg)
+	topology = topologyOf(cfg, office.Relay)
 	topology.Admin = office.Admin
 	return topology, office, done, nil
 }
@@ -31,10 +32,10 @@ func OpenAuditor(ctx context.Context, cfg *config.Config, topology audit.Topolog
 	return &audit.Auditor{Topology: topology, Table: rows, Source: source, Waiting: func(string) {}}, rows.Close, nil
 }
 
-func topologyOf(cfg *config.Config) audit.Topology {
+func topologyOf(cfg *config.Config, decoding *relay.Relay) audit.Topology {
 	return audit.Topology{
 		Pipeline: cfg.Name, RawTopics: cfg.RawTopics(), Group: cfg.Source.Group, DeadLetterTopic: cfg.DeadLetter.Topic,
-		Routes: auditRoutes(cfg), Progress: func(int) {},
+		Routes: auditRoutes(cfg), Relay: decoding, Progress: func(int) {},
 	}
 }
 
@@ -68,7 +69,7 @@ func (s *Service) newMarker(metrics prometheus.Registerer) *audit.Marker {
 		return nil
 	}
 	return audit.NewMarker(audit.MarkerOptions{
-		Topology: topologyOf(cfg), Kafka: s.kafka, Waits: s.waits, Log: s.log, Metrics: metrics,
+		Topology: topologyOf(cfg, s.relay), Kafka: s.kafka, Waits: s.waits, Log: s.log, Metrics: metrics,
 		Open: func(ctx context.Context, topology *audit.Topology) (*table.Table, audit.Source, error) {
 			return openAudited(ctx, cfg, topology)
 		},

@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -303,5 +304,26 @@ func TestTraceFollowsCausesBothWaysAndFlagsLoops(t *testing.T) {
 		if got := strings.Join(lines, ", "); got != want {
 			r.Errorf("trace %s: got %q, want %q", id, got, want)
 		}
+	}
+}
+
+func TestARawRecordInAvroIsOnItsWayToo(t *testing.T) {
+	r := newRig(t)
+	row := r.good("a")
+	id := r.register(rawTopic+"-value", `{"type": "record", "name": "Envelope", "fields": [
+		{"name": "after", "type": {"type": "record", "name": "Value", "fields": [{"name": "id", "type": "string"}, {"name": "created_at", "type": "string"}]}},
+		{"name": "op", "type": "string"}]}`)
+	value := binary.BigEndian.AppendUint32([]byte{0}, uint32(id))
+	for _, text := range []string{row.ID, row.CreatedAt.Format(time.RFC3339), "c"} {
+		value = append(binary.AppendVarint(value, int64(len(text))), text...)
+	}
+	r.produce(&kgo.Record{Topic: rawTopic, Value: value})
+	auditor, _ := r.auditor(tableOf(row))
+	r.expectVerdicts(auditor, verdicts{audit.OnItsWay: {row.ID}})
+
+	r.Registry.Close()
+	auditor, _ = r.auditor(tableOf(row))
+	if report, err := auditor.Verify(r.Context(), audit.Scope{}, nil, ignoreID); err == nil {
+		r.Errorf("with no registry to read the raw record by, it says %v", report.Counts)
 	}
 }

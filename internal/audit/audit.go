@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/outboxrouter/outbox-router/internal/relay"
 	"github.com/outboxrouter/outbox-router/internal/table"
 )
 
@@ -22,6 +23,7 @@ type Topology struct {
 	DeadLetterTopic string
 	Routes          *Routes
 	Admin           *kgo.Client
+	Relay           *relay.Relay // it only decodes raw records
 
 	// Progress is told of each batch of rows or records that has been read.
 	Progress func(count int)

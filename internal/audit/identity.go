@@ -53,13 +53,19 @@ func header(record *kgo.Record, name string) []byte {
 }
 
 // rawRows wraps a visitor of rows as one of raw records. Skipped is set for a snapshot's PUBLISHED row.
-func (t *Topology) rawRows(visit func(row identity, skipped bool)) func(*kgo.Record) {
-	decoder := debezium.NewDecoder(t.Routes.layout)
-	var change debezium.Change
-	return func(record *kgo.Record) {
-		if decoder.Decode(record.Value, &change) == nil && (change.Skip == "" || change.Skip == debezium.Published) {
-			visit(identify(change.Row.ID, change.Row.CreatedAt), change.Skip != "")
+func (t *Topology) rawRows(ctx context.Context, visit func(row identity, skipped bool)) visitor {
+	reader := t.Relay.NewRawReader()
+	return func(records []*kgo.Record) (bool, error) {
+		for _, record := range records {
+			change, err := reader.Read(ctx, record.Value)
+			if err != nil {
+				return false, unreadable(record.Topic, err)
+			}
+			if change != nil && (change.Skip == "" || change.Skip == debezium.Published) {
+				visit(identify(change.Row.ID, change.Row.CreatedAt), change.Skip != "")
+			}
 		}
+		return true, nil
 	}
 }
 

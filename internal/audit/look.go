@@ -31,7 +31,7 @@ func (s *survey) look(ctx context.Context) error {
 }
 
 // readNew reads those parts of a topic's ranges that no earlier look has.
-func (s *survey) readNew(ctx context.Context, topic string, ranges []scan.Range, visit func(*kgo.Record)) error {
+func (s *survey) readNew(ctx context.Context, topic string, ranges []scan.Range, visit visitor) error {
 	if s.read[topic] == nil {
 		s.read[topic] = new(covered)
 	}
@@ -59,7 +59,7 @@ func (t *Topology) unsettled(ctx context.Context, topic string) ([]scan.Range, e
 }
 
 func (s *survey) readRawQueue(ctx context.Context) error {
-	note := s.rawRows(func(row identity, skipped bool) {
+	note := s.rawRows(ctx, func(row identity, skipped bool) {
 		if !skipped {
 			s.rows.note(row, queued)
 		}
@@ -77,7 +77,7 @@ func (s *survey) readRawQueue(ctx context.Context) error {
 }
 
 func (s *survey) readRawPast(ctx context.Context) error {
-	note := s.rawRows(func(row identity, skipped bool) {
+	note := s.rawRows(ctx, func(row identity, skipped bool) {
 		if skipped {
 			s.rows.note(row, passedOver)
 		} else {
@@ -97,7 +97,7 @@ func (s *survey) readLetters(ctx context.Context) error {
 	for range 2 {
 		ranges, err := s.ranges(ctx, s.DeadLetterTopic)
 		if err == nil {
-			err = s.readNew(ctx, s.DeadLetterTopic, ranges, s.noteLetter)
+			err = s.readNew(ctx, s.DeadLetterTopic, ranges, eachRecord(s.noteLetter))
 		}
 		if err != nil {
 			return err
@@ -137,7 +137,7 @@ func (s *survey) readTargets(ctx context.Context) error {
 		}
 		ranges, err := s.rangesSince(ctx, topic, s.since)
 		if err == nil {
-			err = s.readNew(ctx, topic, ranges, func(record *kgo.Record) {
+			err = s.readNew(ctx, topic, ranges, eachRecord(func(record *kgo.Record) {
 				switch e := s.rows.find(ofRecord(record)); {
 				case e == nil || e.topic() != number:
 				case e.has(onTopic):
@@ -145,7 +145,7 @@ func (s *survey) readTargets(ctx context.Context) error {
 				default:
 					e.add(onTopic)
 				}
-			})
+			}))
 		}
 		// One row that names a forbidden topic must not keep the others from being audited.
 		if errors.Is(err, kerr.TopicAuthorizationFailed) {

@@ -43,8 +43,8 @@ type MarkerOptions struct {
 	Metrics prometheus.Registerer
 }
 
-// A Marker follows the topics as a consumer would, and stamps the table. It shares no connection or
-// lock with the routing, and its troubles never make an instance unready.
+// A Marker follows the topics as a consumer would, and stamps the table. It has its own connections,
+// and its troubles never make an instance unready.
 type Marker struct {
 	options MarkerOptions
 	routes  atomic.Pointer[Routes]
@@ -69,26 +69,23 @@ func (m *Marker) SetRoutes(routes *Routes) { m.routes.Store(routes) }
 
 // Run stamps until the context ends.
 func (m *Marker) Run(ctx context.Context) {
-	topology := &m.options.Topology
 	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
 	defer disconnect()
-	var member *kgo.Client
-	if !m.persist(ctx, "stamps", func(ctx context.Context) (err error) {
-		if m.table, m.source, err = m.options.Open(ctx, topology); err != nil {
-			return err
-		}
-		if err = m.table.CheckStamping(); err == nil {
-			member, err = m.join(connected)
-		}
-		if err != nil {
-			m.table.Close()
-		}
-		return err
-	}) {
+	// A sweep's reads would queue behind the member's long polls, so they have a client of their own.
+	admin, err := kgo.NewClient(m.options.Kafka...)
+	if m.report("stamps", err); err != nil {
 		return
 	}
-	topology.Admin = member
+	defer admin.Close()
+	m.options.Topology.Admin = admin
+	if !m.persist(ctx, "stamps", m.open) {
+		return
+	}
 	defer m.table.Close()
+	member, err := m.join(connected)
+	if m.report("stamps", err); err != nil {
+		return
+	}
 	defer member.Close()
 
 	var background sync.WaitGroup
@@ -99,6 +96,16 @@ func (m *Marker) Run(ctx context.Context) {
 
 	time.AfterFunc(markerFarewell, disconnect)
 	_ = member.LeaveGroupContext(connected) // else the session runs out
+}
+
+func (m *Marker) open(ctx context.Context) (err error) {
+	if m.table, m.source, err = m.options.Open(ctx, &m.options.Topology); err != nil {
+		return err
+	}
+	if err = m.table.CheckStamping(); err != nil {
+		m.table.Close()
+	}
+	return err
 }
 
 func (m *Marker) join(ctx context.Context) (*kgo.Client, error) {
@@ -132,7 +139,8 @@ func (m *Marker) subscribe(ctx context.Context, member *kgo.Client) {
 		member.AddConsumeTopics(slices.DeleteFunc(topics, func(topic string) bool { return slices.Contains(known, topic) })...)
 		return err
 	}
-	for m.persist(ctx, "topics to stamp from", add) && pause(ctx, topicsEvery) == nil { //nolint:revive // the condition is the work
+	for rest := time.Duration(0); pause(ctx, rest) == nil; rest = topicsEvery {
+		m.persist(ctx, "topics to stamp from", add)
 	}
 }
 

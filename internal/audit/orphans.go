@@ -20,15 +20,15 @@ func (a *Auditor) Orphans(ctx context.Context, since time.Time) (Orphans, error)
 	found := Orphans{IDs: []string{}}
 	listed := map[identity]bool{} // Debezium repeats itself
 	var batch []identity
-	collect := a.rawRows(func(row identity, skipped bool) {
+	collect := a.rawRows(ctx, func(row identity, skipped bool) {
 		if !skipped && !row.time().Before(since) {
 			batch = append(batch, row)
 		}
 	})
 	check := func(records []*kgo.Record) (more bool, err error) {
 		batch = batch[:0]
-		for _, record := range records {
-			collect(record)
+		if _, err := collect(records); err != nil {
+			return false, err
 		}
 		present, err := rowsOf(ctx, a.Table, batch)
 		for _, row := range batch {
@@ -42,11 +42,7 @@ func (a *Auditor) Orphans(ctx context.Context, since time.Time) (Orphans, error)
 		return !found.More, err
 	}
 	for _, topic := range a.RawTopics {
-		ranges, err := a.rangesSince(ctx, topic, since.Add(-nearMargin))
-		for i := 0; err == nil && i < len(ranges); i++ {
-			err = a.readRange(ctx, &ranges[i], check)
-		}
-		if err != nil {
+		if err := a.readSince(ctx, topic, since.Add(-nearMargin), check); err != nil {
 			return found, err
 		}
 	}

@@ -59,9 +59,21 @@ func (t *Topology) rangesSince(ctx context.Context, topic string, since time.Tim
 	return ranges, unreadable(topic, err)
 }
 
-// readRange hands over a range's committed records for as long as visit wants more. It follows a
-// leader that moves, and passes over what expires meanwhile.
-func (t *Topology) readRange(ctx context.Context, unread *scan.Range, visit func([]*kgo.Record) (more bool, err error)) error {
+// A visitor takes some records of a partition, and says whether it wants more of that partition.
+type visitor func([]*kgo.Record) (more bool, err error)
+
+func eachRecord(visit func(*kgo.Record)) visitor {
+	return func(records []*kgo.Record) (bool, error) {
+		for _, record := range records {
+			visit(record)
+		}
+		return true, nil
+	}
+}
+
+// readRange hands over a range's committed records. It follows a leader that moves, and passes over
+// what expires meanwhile.
+func (t *Topology) readRange(ctx context.Context, unread *scan.Range, visit visitor) error {
 	for movedAt := time.Now(); !unread.Done(); {
 		from := unread.From
 		records, err := unread.Next(ctx, t.Admin)
@@ -108,22 +120,16 @@ func (t *Topology) refresh(ctx context.Context, unread *scan.Range, failure erro
 
 var errRecreated = errors.New("it was deleted meanwhile; run the command again")
 
-func (t *Topology) readRanges(ctx context.Context, ranges []scan.Range, visit func(*kgo.Record)) error {
+func (t *Topology) readRanges(ctx context.Context, ranges []scan.Range, visit visitor) error {
 	for _, unread := range ranges {
-		err := t.readRange(ctx, &unread, func(records []*kgo.Record) (bool, error) {
-			for _, record := range records {
-				visit(record)
-			}
-			return true, nil
-		})
-		if err != nil {
+		if err := t.readRange(ctx, &unread, visit); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *Topology) readSince(ctx context.Context, topic string, since time.Time, visit func(*kgo.Record)) error {
+func (t *Topology) readSince(ctx context.Context, topic string, since time.Time, visit visitor) error {
 	ranges, err := t.rangesSince(ctx, topic, since)
 	if err != nil {
 		return err

@@ -58,7 +58,7 @@ func (t *Topology) Trace(ctx context.Context, id string, since time.Time) (Trace
 	}
 	readAll := func(visit func(*kgo.Record)) (err error) {
 		for _, topic := range slices.Concat([]string{t.DeadLetterTopic}, topics) {
-			if err = t.readSince(ctx, topic, since, visit); err != nil {
+			if err = t.readSince(ctx, topic, since, eachRecord(visit)); err != nil {
 				break
 			}
 		}

@@ -210,3 +210,33 @@ groups:
         annotations:
           summary: Pipeline {{ $labels.pipeline }} has {{ $value }} open dead letters.
           runbook_url: docs/runbook.md#dead-letters
+
+      - alert: OutboxRouterRestarting
+        expr: sum by (pipeline) (increase(outbox_router_stream_restarts_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A router of pipeline {{ $labels.pipeline }} keeps starting again from its committed offsets.
+          runbook_url: docs/runbook.md#router-restarting
+
+      - alert: OutboxRepeatsUnchecked
+        expr: sum by (pipeline) (increase(outbox_router_repeats_unchecked_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Pipeline {{ $labels.pipeline }} has delivered events that may be repeats.
+          runbook_url: docs/runbook.md#repeats-unchecked
+
+      - alert: OutboxEventsMissing
+        expr: max by (pipeline) (outbox_router_missing_events) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Pipeline {{ $labels.pipeline }} has {{ $value }} committed events that are on no topic.
+          runbook_url: docs/runbook.md#events-missing
+
+      - alert: OutboxEventsPending
+        expr: max by (pipeline) (outbox_router_oldest_pending_seconds) > 600
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Pipeline {{ $labels.pipeline }} has had a row pending for {{ $value | humanizeDuration }}.
+          runbook_url: docs/runbook.md#events-pending

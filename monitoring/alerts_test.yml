@@ -19,6 +19,10 @@ tests:
       - {series: 'outbox_router_connector_state{pipeline="calm", state="running"}', values: 1x20 0 1x40}
       - {series: 'outbox_router_source_gaps_total{pipeline="calm", cause="retention"}', values: 0x60}
       - {series: 'outbox_router_reload_failed{pipeline="calm"}', values: 0x60}
+      - {series: 'outbox_router_stream_restarts_total{pipeline="calm"}', values: 0x20 1x40}
+      - {series: 'outbox_router_repeats_unchecked_total{pipeline="calm"}', values: 0x60}
+      - {series: 'outbox_router_missing_events{pipeline="calm"}', values: 0x60}
+      - {series: 'outbox_router_oldest_pending_seconds{pipeline="calm"}', values: 1x20 60+60x5 0x35}
       - {series: 'outbox_router_kafka_up{pipeline="calm"}', values: 1x60}
       - {series: 'outbox_router_kafka_connections_total{pipeline="calm", result="opened"}', values: 0+1x60}
       - {series: 'outbox_router_sends_total{pipeline="calm", result="acknowledged"}', values: 0+900x60}
@@ -149,6 +153,23 @@ tests:
         exp_alerts:
           - exp_labels: {pipeline: letters, severity: warning}
             exp_annotations: {summary: Pipeline letters has 3 open dead letters., runbook_url: "docs/runbook.md#dead-letters"}
+
+  - name: events that are missing, late or repeated
+    interval: 1m
+    input_series:
+      - {series: 'outbox_router_ready{pipeline="calm"}', values: 1x90}
+      - {series: 'outbox_router_missing_events{pipeline="gap"}', values: 3x60}
+      - {series: 'outbox_router_oldest_pending_seconds{pipeline="late"}', values: 0+60x60}
+      - {series: 'outbox_router_repeats_unchecked_total{pipeline="snapshot"}', values: 0x5 900x55}
+      - {series: 'outbox_router_stream_restarts_total{pipeline="loop"}', values: 0+1x60}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - {value: 1, labels: '{alertname="OutboxEventsMissing", pipeline="gap"}'}
+          - {value: 1, labels: '{alertname="OutboxEventsPending", pipeline="late"}'}
+          - {value: 1, labels: '{alertname="OutboxRepeatsUnchecked", pipeline="snapshot"}'}
+          - {value: 1, labels: '{alertname="OutboxRouterRestarting", pipeline="loop"}'}
 
   - name: a pipeline is gone only when its last instance is
     interval: 1m

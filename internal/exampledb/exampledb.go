@@ -13,7 +13,7 @@ import (
 // Not DATABASE_URL: the examples write events, and a developer's own database must not get them.
 const variable = "OUTBOX_EXAMPLE_DATABASE"
 
-// Require, called in TestMain, leaves out the examples that match the pattern if there is no database.
+// Require leaves out the examples that match the pattern if there is no database. Call it in TestMain.
 func Require(pattern string) {
 	if os.Getenv(variable) == "" {
 		Must(flag.Set("test.skip", pattern))

@@ -26,7 +26,7 @@ type Follower struct {
 	next    map[int32]int64
 }
 
-// Consumers, in place of a pipeline's name, stands for all consumers that share a dead-letter topic.
+// Consumers stands, in place of a pipeline's name, for all consumers that share a dead-letter topic.
 const Consumers = ""
 
 // NewFollower returns a follower that has read nothing yet.

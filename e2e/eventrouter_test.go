@@ -118,6 +118,7 @@ func firstByID(records []witness.Record, fromRouter bool) map[string]witness.Rec
 }
 
 func TestTheRouterWritesWhatEventRouterDoes(t *testing.T) {
+	t.Parallel()
 	const (
 		placements = "transforms.outbox.table.fields.additional.placement"
 		documents  = `'{"n": 9007199254740993, "a": [], "b": null, "s": "Zoë 東京 😀 \"q\" \\ \n/"}', '[1, 2.50]', 'null', '"text"', '{}', NULL`

@@ -97,7 +97,7 @@ func utcTime(text []byte) ([]byte, error) {
 	}
 	var t time.Time
 	if t.UnmarshalText(text) != nil {
-		return nil, errors.New("the row's created_at is not a finite time; check source.columns.created_at")
+		return nil, errors.New("the row's created_at is not a finite time such as 2027-01-02T10:00:00Z; check source.columns.created_at")
 	}
 	if text[len(text)-1] == 'Z' {
 		return text, nil

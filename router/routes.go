@@ -2,11 +2,13 @@ package router
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/outboxrouter/outbox-router/event"
+	"github.com/outboxrouter/outbox-router/schema"
 )
 
 // Options is the routing part of the configuration.
@@ -141,6 +143,22 @@ func (r *Router) KeepsOrder(target string) bool {
 // UsesRegistry reports whether any route checks its payloads.
 func (r *Router) UsesRegistry() bool {
 	return slices.ContainsFunc(r.routes, func(rt *route) bool { return rt.Subject != NoSubject })
+}
+
+// MissingVersions names each version that a route insists on and that its subject, where known, lacks.
+func (r *Router) MissingVersions(subjects schema.Catalog) (missing []error) {
+	for _, rt := range r.routes {
+		subject := subjects[rt.fixedSubject]
+		if subject == nil || subject.Absence != "" {
+			continue
+		}
+		for _, version := range slices.Compact(append(slices.Sorted(maps.Values(rt.Versions)), rt.Version)) {
+			if err := checkVersion(rt.fixedSubject, subject, version); err != nil {
+				missing = append(missing, err)
+			}
+		}
+	}
+	return missing
 }
 
 // Configured lists each topic and subject that the routes name outright, once.

@@ -58,8 +58,8 @@ func (rt *route) encode(row *Row, payload []byte, facts Facts, space *Workspace,
 		d.Refuse(event.SchemaNotFound, AbsenceError(d.Basis, subject.Absence))
 		return false
 	}
-	if choice.Version != 0 && subject.Version(choice.Version) == nil {
-		d.Refuse(event.SchemaNotFound, fmt.Errorf("subject %q has no version %d; register it, or correct the route", name, choice.Version))
+	if err := checkVersion(name, subject, choice.Version); err != nil {
+		d.Refuse(event.SchemaNotFound, err)
 		return false
 	}
 	if subject.Versions[0].Type == schema.Protobuf {
@@ -78,6 +78,13 @@ func (rt *route) encode(row *Row, payload []byte, facts Facts, space *Workspace,
 	}
 	d.Value, d.Subject = space.claim(value), subject
 	return true
+}
+
+func checkVersion(name string, subject *schema.Subject, version int) error {
+	if version != 0 && subject.Version(version) == nil {
+		return fmt.Errorf("subject %q has no version %d; register it, or correct the route", name, version)
+	}
+	return nil
 }
 
 // contract names the subject that a row is held to, and what the route chooses within it.

@@ -103,6 +103,9 @@ func (r *routeCommand) tryTopics(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	if cfg.Polls() {
+		return usagef("--live reads the raw topics, and `source.mode: poll` has none; pipe rows in, as row_to_json gives them")
+	}
 	t, live, done, err := app.OpenLiveTrial(cfg, waitLog(cmd))
 	if err != nil {
 		return err

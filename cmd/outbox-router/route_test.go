@@ -77,7 +77,10 @@ func TestRouteGivesEachReasonAndExitsWithOne(t *testing.T) {
 }
 
 func TestRouteRefusesAFileThatHoldsNoRecords(t *testing.T) {
-	for records, cause := range map[string]string{"\n": "no record", "[]": "no record", "[" + plainRow + ",": "record 2", "{\"id\":\"caf\xe9\"}": "not UTF-8"} {
+	for records, cause := range map[string]string{
+		"\n": "no record", "[]": "no record", "[" + plainRow + ",": "record 2", "{\"id\":\"caf\xe9\"}": "not UTF-8",
+		"```json\n" + plainRow: "fence", plainRow + "\r" + plainRow: "carriage return",
+	} {
 		routeFile(t, records).expect(exitUsage, cause)
 	}
 }

@@ -101,3 +101,7 @@ func TestSeveralSourceTopicsAndEachSubjectConvention(t *testing.T) {
 		}
 	}
 }
+
+func TestAVersionThatIsNotRegisteredIsReportedAtTheStart(t *testing.T) {
+	newRig(t).start("routes: [{topic: orders, versions: {1: 1, 2: 5}}]").awaitLog("has no version 5")
+}

@@ -49,6 +49,7 @@ func (r *Relay) Survey(ctx context.Context, sourceTopics []string) Survey {
 			survey.Others = append(survey.Others, fmt.Errorf("dead-letter topic %q deletes old records, open letters among them; set its cleanup.policy to compact", basis.Name))
 		}
 	}
+	survey.Others = append(survey.Others, r.router.Load().MissingVersions(view.Subjects)...)
 	if r.facts.registry != nil && r.router.Load().UsesRegistry() && !slices.ContainsFunc(all, func(b router.Basis) bool { return b.Kind == router.KindSubject }) {
 		block(r.facts.registry.Ping(ctx))
 	}

@@ -56,11 +56,15 @@ func eachLine(text io.Reader, visit func(int, []byte) error) error {
 	for lines.Buffer(nil, maxLineMiB<<20); lines.Scan(); number++ {
 		// Files that were joined end to end keep their byte order marks.
 		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
-		if !utf8.Valid(line) || slices.Contains(line, 0) {
-			return fileErrorf("line %d is not UTF-8 text; save the file as UTF-8, or use --live for records in Avro", number)
-		}
-		if len(line) == 0 {
+		switch {
+		case len(line) == 0:
 			continue
+		case !utf8.Valid(line) || slices.Contains(line, 0):
+			return fileErrorf("line %d is not UTF-8 text; save the file as UTF-8, or use --live for records in Avro", number)
+		case slices.Contains([]byte("#/`"), line[0]):
+			return fileErrorf("line %d is a comment or a ``` fence, which JSON does not have; remove it", number)
+		case bytes.Contains(line, []byte("}\r{")):
+			return fileErrorf("line %d holds several records, with only a carriage return between them; save the file with LF or CRLF line ends", number)
 		}
 		if err := visit(number, line); err != nil {
 			return err

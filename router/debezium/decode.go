@@ -171,7 +171,7 @@ func (d *Decoder) classifyRow(found *record, types columnTypes, change *Change) 
 	if !found.hasRow {
 		return errors.New("the change event has no row in its after member")
 	}
-	if !d.table.hasPayload() {
+	if !d.table.couldBeEvent() {
 		if change.Skip = controlTable(found.table); change.Skip != "" {
 			return nil
 		}

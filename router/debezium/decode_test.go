@@ -43,6 +43,7 @@ func TestDecode(t *testing.T) {
 		{value: `{"op":"c","after":{"id":"1","type":"execute-snapshot","data":"{}"},"source":{"table":"debezium_signal"}}`, skip: debezium.Signal},
 		{value: `{"op":"c","after":{"id":1,"ts":2},"source":{"table":"dbz_heartbeat"}}`, skip: debezium.Heartbeat},
 		{value: `{"op":"c","after":{"id":"1","payload":"{}"},"source":{"table":"signal_outbox"}}`, id: "1"},
+		{value: `{"op":"c","after":{"id":"1","k":1,"kind":"a","body":"{}"},"source":{"table":"trade_signals"}}`, id: "1"},
 		{value: `{"op":"c","after":{"id":"1","body":"{}"},"source":{"table":"events"}}`, id: "1"},
 		{value: `{"op":"c","after":{"id":"1","payload":"{}"},"source":{"table":"event_outbox_2027_01"}}`, id: "1"},
 

@@ -18,6 +18,7 @@ type table struct {
 	key, payload, headers, tracing, createdAt, status              *cell
 	placed                                                         []*cell
 
+	width        int      // how many columns this row has
 	encoding     Encoding // of this row's payload, if the row itself says
 	placedValues []router.Placed
 }
@@ -55,11 +56,12 @@ func (t *table) read(in *reader, other func(name, value []byte)) bool {
 		in.value()
 		return false
 	}
-	t.encoding = ""
+	t.width, t.encoding = 0, ""
 	for i := range t.cells {
 		t.cells[i].written, t.cells[i].text = nil, nil
 	}
 	for name, ok := in.member(); ok; name, ok = in.member() {
+		t.width++
 		switch value, c := in.value(), t.find(name); {
 		case c == nil && other != nil:
 			other(name, value)
@@ -82,7 +84,8 @@ func (t *table) find(name []byte) *cell {
 	return nil
 }
 
-func (t *table) hasPayload() bool { return t.payload.written != nil }
+// couldBeEvent is false for a row as narrow as those of Debezium's own tables, with no payload.
+func (t *table) couldBeEvent() bool { return t.payload.written != nil || t.width > 3 }
 
 func (t *table) published() bool { return string(t.status.text) == "PUBLISHED" }
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math/big"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -89,8 +90,7 @@ func couldBeBinary(text []byte) bool {
 
 // time gives created_at in RFC 3339. Text that is no time stays as it is, for the router to refuse.
 func (d *Decoder) time(text []byte, of columnType) ([]byte, error) {
-	const dateWithZone = len("2006-01-02Z")
-	if len(text) == 0 || len(text) > dateWithZone && text[len(text)-1] == 'Z' {
+	if len(text) == 0 || len(text) > len(time.DateOnly) && text[len(time.DateOnly)] == 'T' && text[len(text)-1] == 'Z' {
 		return text, nil
 	}
 	at, known := time.Time{}, false
@@ -106,11 +106,12 @@ func (d *Decoder) time(text []byte, of columnType) ([]byte, error) {
 
 // parseTime takes a time with no offset as UTC, as Debezium does.
 func parseTime(text string) (time.Time, bool) {
-	for _, layout := range []string{
-		time.RFC3339, "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07", "2006-01-02 15:04:05Z07:00", time.DateTime, time.DateOnly, "2006-01-02Z",
-	} {
-		if at, err := time.Parse(layout, text); err == nil {
-			return at, true
+	text = strings.Replace(text, " ", "T", 1)
+	for _, clock := range []string{"T15:04:05", ""} {
+		for _, zone := range []string{"Z07:00", "", "Z07", "Z0700"} {
+			if at, err := time.Parse(time.DateOnly+clock+zone, text); err == nil {
+				return at, true
+			}
 		}
 	}
 	return time.Time{}, false

@@ -48,6 +48,8 @@ func TestEachTimeEncodingGivesTheSameInstant(t *testing.T) {
 		{value: `"2027-01-02T17:00:00.123+07:00"`, want: instant},
 		{value: `"2027-01-02 17:00:00.123+07"`, want: instant},
 		{value: `"2027-01-02T10:00:00.123"`, want: instant},
+		{value: `"2027-01-02 10:00:00.123Z"`, want: instant},
+		{value: `"2027-01-02T15:30:00.123+0530"`, want: instant},
 		{value: `"2027-01-02Z"`, want: "2027-01-02T00:00:00Z"},
 		{value: `1798884000`, want: "2027-01-02T10:00:00Z"},
 		{value: `1798884000123`, want: instant},

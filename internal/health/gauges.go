@@ -43,13 +43,14 @@ func (g gauges) export(seen Observation, report Report) {
 	}
 	if seen.Database != nil {
 		g.set("database_up", "1 while the database can be read.", flag(seen.Database.Sample.Err == nil))
+		g.server(seen.Database)
 	}
 	if seen.Database != nil && !seen.Polls {
-		g.slot(seen.Database)
+		g.slot(seen.Database.Slot)
 	}
 	if backlog := seen.Backlog; backlog != nil && backlog.Err == nil {
 		g.set("pending_events", "Rows whose events are not yet known to be on a topic.", known(backlog.Pending))
-		g.set("oldest_pending_seconds", "Age of the oldest of those rows.", known(backlog.Oldest.Seconds()))
+		g.set("oldest_pending_seconds", "Age of the oldest of those rows.", backlog.oldest())
 	}
 	if seen.Connector != nil {
 		g.set("connector_healthy", "1 while the connector and its tasks run and its heartbeat is fresh.", flag(seen.Connector.Healthy))
@@ -61,20 +62,18 @@ func (g gauges) export(seen Observation, report Report) {
 
 	g.set("kafka_up", "1 while the brokers answer.", flag(seen.Letters.Topic.Err == nil))
 	for id, topics := range map[StageID]Topics{StageRawTopic: seen.Raw, StageTopics: seen.Targets, StageDeadLetters: seen.Letters.Topic} {
-		read := topics.Err == nil
+		read := topics.Err == nil && (id != StageRawTopic || !seen.Polls)
 		g.set("topics_unusable", "Topics that are missing or forbidden.", knownIf(read, len(topics.Missing)+len(topics.Forbidden)), "stage", string(id))
 		g.set("under_replicated_partitions", "Partitions with a replica out of sync.", knownIf(read, topics.UnderReplicated), "stage", string(id))
 		g.set("offline_partitions", "Partitions without a leader.", knownIf(read, topics.Offline), "stage", string(id))
 	}
 	read, total := seen.Group.Err == nil, seen.Group.total()
 	g.set("group_members", "Instances in the consumer group.", knownIf(read, seen.Group.Members))
-	g.set("group_lag_records", "Raw records past the group's committed offsets, on all partitions.", knownIf(read, total.Lag))
-	g.set("group_overdue_records", "Raw records that have waited for over a minute.", knownIf(read, total.Overdue))
+	g.set("group_lag_records", "Raw records past the group's committed offsets, on all partitions.", knownIf(read && !seen.Polls, total.Lag))
+	g.set("group_overdue_records", "Raw records that have waited for over a minute.", knownIf(read && !seen.Polls, total.Overdue))
 }
 
-func (g gauges) slot(seen *Database) {
-	report := seen.Slot
-	g.set("wal_write_bytes_per_second", "WAL that the whole server writes.", report.WriteBytesPerSecond)
+func (g gauges) slot(report slot.Report) {
 	g.set("slot_healthy", "1 while the slot's verdict is ok and there is no possible gap.", flag(report.Healthy))
 	for _, verdict := range slot.Verdicts() {
 		g.set("slot_verdict", "1 for the slot's verdict.", flag(verdict == report.Verdict), "verdict", string(verdict))
@@ -85,9 +84,12 @@ func (g gauges) slot(seen *Database) {
 	g.set("slot_safe_wal_bytes", "WAL that can be written before the slot can be lost.", maybe(report.SafeWALBytes))
 	g.set("slot_growth_bytes_per_second", "Growth of the retained WAL, without Debezium's sawtooth.", report.GrowthBytesPerSecond)
 	g.set("slot_time_left_seconds", "Time until the slot can be lost, while it is heading there.", report.SecondsLeft)
+}
 
+func (g gauges) server(seen *Database) {
+	g.set("wal_write_bytes_per_second", "WAL that the whole server writes.", seen.Slot.WriteBytesPerSecond)
 	var most int64
-	for _, other := range report.Others {
+	for _, other := range seen.Slot.Others {
 		most = max(most, other.RetainedBytes)
 	}
 	g.set("other_slots_retained_bytes", "The most WAL that any other slot on the server keeps.", knownIf(seen.Sample.Err == nil, most))

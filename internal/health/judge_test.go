@@ -62,6 +62,13 @@ func outside(o *Observation)      { o.Instance = nil }
 func noHeartbeat(o *Observation)  { o.Connector.LastHeartbeat = time.Time{} }
 func unconfigured(o *Observation) { o.Database, o.Connector = nil, nil }
 
+func polling(o *Observation) {
+	o.Polls, o.Connector, o.Raw, o.Group.Positions = true, nil, Topics{}, nil
+}
+func nothingSent(o *Observation) { o.Targets.Written = healthy(10).Targets.Written }
+
+func backlog(b Backlog) change { return func(o *Observation) { o.Backlog = &b } }
+
 func databaseDown(o *Observation) {
 	sample := slot.Sample{Err: errors.New("refused")}
 	o.Database = &Database{Sample: sample, Slot: slot.Judge([]slot.Sample{sample})}
@@ -73,11 +80,12 @@ func kafkaDown(o *Observation) {
 }
 
 func judged(changes ...change) (Observation, Report) {
-	now := healthy(20)
+	earlier, now := healthy(10), healthy(20)
 	for _, apply := range changes {
 		apply(&now)
 	}
-	return now, Judge("shop", healthy(10), now)
+	earlier.Backlog = now.Backlog
+	return now, Judge("shop", earlier, now)
 }
 
 func TestFindingsComeWithTheCauseFirst(t *testing.T) {
@@ -88,7 +96,7 @@ func TestFindingsComeWithTheCauseFirst(t *testing.T) {
 	headings := strings.ReplaceAll(strings.ToLower(string(runbook)), " ", "-")
 	otherSlot := func(active bool) change {
 		return func(o *Observation) {
-			o.Database.Slot.Others = []slot.Holder{{Name: "old", Active: active, RetainedBytes: 2 << 30}}
+			o.Database.Slot.Others = []slot.Holder{{Name: "old", Active: active, RetainedBytes: 2 << 30, Abandoned: !active}}
 		}
 	}
 	for _, c := range []struct {
@@ -130,6 +138,14 @@ func TestFindingsComeWithTheCauseFirst(t *testing.T) {
 		{[]change{routerAt(Position{Settled: 1001, Lag: 1, Overdue: 1})}, Warning, "router lagging"},
 		{[]change{func(o *Observation) { o.Letters.Open = 1200 }}, Warning, "dead_letters 1,200 open"},
 		{[]change{func(o *Observation) { o.Letters.Err = errors.New("unread") }}, Unknown, "dead_letters unknown"},
+		{[]change{backlog(Backlog{Pending: 9, Oldest: time.Hour})}, OK, ""},
+		{[]change{backlog(Backlog{Err: errors.New("denied")})}, Unknown, "database unknown"},
+		{[]change{polling, slotIs(slot.Missing), backlog(Backlog{}), nothingSent}, OK, ""},
+		{[]change{polling, backlog(Backlog{Pending: 9, Oldest: time.Hour})}, Warning, "database backlog"},
+		{[]change{polling, backlog(Backlog{Pending: 9})}, OK, ""},
+		{[]change{polling, backlog(Backlog{Pending: 9}), nothingSent}, Unknown, "database backlog"},
+		{[]change{polling, otherSlot(false)}, Warning, "database WAL held"},
+		{[]change{polling, kafkaDown, outside}, Critical, "topics unreachable, router unknown, dead_letters unknown"},
 	} {
 		_, report := judged(c.changes...)
 		var got []string
@@ -224,7 +240,12 @@ func TestAnUnknownFigureHasNoGauge(t *testing.T) {
 		"database down": {[]change{databaseDown}, map[string]string{"slot_healthy": "0", "database_up": "0", "slot_lag_bytes": "", "other_slots_retained_bytes": ""}},
 		"slot lost":     {[]change{slotIs(slot.Lost)}, map[string]string{"slot_healthy": "0", "slot_lag_bytes": "", "slot_retained_bytes": ""}},
 		"no heartbeat":  {[]change{connectorIs(connect.Running), noHeartbeat}, map[string]string{"connector_healthy": "0", "connector_heartbeat_age_seconds": ""}},
-		"Kafka down":    {[]change{kafkaDown}, map[string]string{"kafka_up": "0", "group_lag_records": "", "group_members": "", "under_replicated_partitions": ""}},
+		"polling": {
+			[]change{polling, backlog(Backlog{})},
+			map[string]string{"oldest_pending_seconds": "0", "other_slots_retained_bytes": "0", "slot_healthy": "", "group_lag_records": "", "group_overdue_records": ""},
+		},
+		"rows without a time": {[]change{polling, backlog(Backlog{Pending: 9})}, map[string]string{"pending_events": "9", "oldest_pending_seconds": ""}},
+		"Kafka down":          {[]change{kafkaDown}, map[string]string{"kafka_up": "0", "group_lag_records": "", "group_members": "", "under_replicated_partitions": ""}},
 	} {
 		monitor := NewMonitor(Options{})
 		seen, report := judged(c.changes...)
@@ -244,5 +265,11 @@ func TestAnUnknownFigureHasNoGauge(t *testing.T) {
 				t.Errorf("%s: %s is %q, want %q", name, gauge, got[gauge], want)
 			}
 		}
+	}
+}
+
+func TestPollingCountsItsFormerSlotAmongTheOthers(t *testing.T) {
+	if name := NewMonitor(Options{Polls: true, Slot: "outbox"}).options.Slot; name != "" {
+		t.Errorf("slot %s is set apart, and nothing judges it", name)
 	}
 }

@@ -37,6 +37,9 @@ type snapshot struct {
 
 // NewMonitor returns a monitor that has contacted nothing yet.
 func NewMonitor(options Options) *Monitor {
+	if options.Polls {
+		options.Slot = "" // One that is left from Debezium fills the disk like any other.
+	}
 	m := &Monitor{options: options}
 	m.SetTargets(options.Targets)
 	m.latest.Store(&snapshot{report: Report{

@@ -32,7 +32,7 @@ type Database struct {
 type Backlog struct {
 	Err     error
 	Pending int
-	Oldest  time.Duration
+	Oldest  time.Duration // zero if no row has a time
 }
 
 // Topics sums up some Kafka topics.

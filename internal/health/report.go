@@ -121,7 +121,7 @@ func Judge(pipeline string, earlier, now Observation) Report {
 	if now.Polls {
 		report.Stages = []Stage{judgeDatabase(now.Database), judgeRouter(earlier, now), judgeTopics(earlier, now), judgeLetters(now)}
 	}
-	now.Backlog.addTo(&report.Stages[0], now.Polls)
+	addBacklog(&report.Stages[0], earlier, now)
 	for _, stage := range report.Stages {
 		report.Findings = append(report.Findings, stage.findings...)
 	}

@@ -10,11 +10,7 @@ import (
 	"github.com/outboxrouter/outbox-router/internal/slot"
 )
 
-const (
-	// An abandoned slot fills the same disk as ours; from this size on it is worth a warning.
-	abandonedBytes = 1 << 30
-	othersShown    = 3
-)
+const othersShown = 3
 
 func (o Observation) slotReport() slot.Report {
 	if o.Database != nil && !o.Polls {
@@ -22,7 +18,7 @@ func (o Observation) slotReport() slot.Report {
 	}
 	report := slot.Judge(nil)
 	if report.Reason = "database.url is not set"; o.Polls {
-		report.Reason, report.NextStep = "polling uses no slot", ""
+		report.Reason = "polling uses no slot"
 	}
 	return report
 }
@@ -52,7 +48,7 @@ func judgeDatabase(seen *Database) Stage {
 		if i < othersShown {
 			stage.Figures = append(stage.Figures, figure("Slot "+other.Name, retained, asBytes))
 		}
-		if !other.Active && !server.Standby && other.RetainedBytes >= abandonedBytes { // a standby's copies never count as active
+		if other.Abandoned {
 			stage.add(Finding{
 				Verdict: Warning, State: "WAL held", Problem: fmt.Sprintf("Another slot, %s, holds %s of WAL and has no reader.", other.Name, asBytes(*retained)),
 				Next: "Ask its owner to resume it or drop it, before the disk fills.", Runbook: "wal-growing",
@@ -62,30 +58,48 @@ func judgeDatabase(seen *Database) Stage {
 	return stage
 }
 
-// addTo shows the pending rows. Only when polling is their age this stage's to judge: otherwise a
-// later stage says why they wait.
-func (b *Backlog) addTo(stage *Stage, polls bool) {
+// addBacklog shows the pending rows. Only when polling is their age this stage's to judge: otherwise
+// a later stage says why they wait.
+func addBacklog(stage *Stage, earlier, now Observation) {
+	b := now.Backlog
 	if b == nil || stage.Verdict == Critical {
 		return
 	}
-	figures := []Figure{figure("Pending", knownIf(b.Err == nil, b.Pending), asCount), figure("Oldest", knownIf(b.Err == nil, b.Oldest.Seconds()), asDuration)}
-	if !polls {
+	figures := []Figure{figure("Pending", knownIf(b.Err == nil, b.Pending), asCount), figure("Oldest", b.oldest(), asDuration)}
+	if now.Polls {
+		stage.Figures = append(figures, stage.Figures...)
+	} else {
 		stage.Figures = append(stage.Figures, figures...)
-		return
 	}
-	stage.Figures = append(figures, stage.Figures...)
+	waiting := Finding{
+		Verdict: Warning, State: "backlog", Detail: counted(b.Pending, "row") + " to go.",
+		Next: "If the count does not fall, the oldest pending row's `last_error` and the router's log say why.", Runbook: "router-lagging", symptom: true,
+	}
 	switch {
 	case b.Err != nil:
 		stage.add(Finding{
 			Verdict: Unknown, State: "unknown", Problem: "The pending rows cannot be counted.", Detail: b.Err.Error(),
 			Next: "Run `outbox-router doctor`.", Runbook: "database-unreachable",
 		})
+	case !now.Polls:
 	case b.Oldest > overdueAfter:
-		stage.add(Finding{
-			Verdict: Warning, State: "backlog", Problem: "A row has been pending for " + asDuration(b.Oldest.Seconds()) + ".", Detail: counted(b.Pending, "row") + " to go.",
-			Next: "If the count does not fall, the oldest pending row's `last_error` and the router's log say why.", Runbook: "router-lagging", symptom: true,
-		})
+		waiting.Problem = "A row has been pending for " + asDuration(b.Oldest.Seconds()) + "."
+		stage.add(waiting)
+	case b.oldest() == nil && now.sentNothingSince(earlier):
+		waiting.Verdict, waiting.Problem = Unknown, "Rows of unknown age are pending, and none is seen to leave."
+		stage.add(waiting)
 	}
+}
+
+// oldest is in seconds. It is unknown for rows that do not say when they were created.
+func (b *Backlog) oldest() *float64 {
+	return knownIf(b.Err == nil && (b.Pending == 0 || b.Oldest > 0), b.Oldest.Seconds())
+}
+
+// sentNothingSince reports whether rows were pending then, and no topic is known to have grown.
+func (o Observation) sentNothingSince(earlier Observation) bool {
+	sent := rate(earlier.Targets.Written, o.Targets.Written, o.At.Sub(earlier.At))
+	return earlier.Backlog != nil && earlier.Backlog.Pending > 0 && (sent == nil || *sent == 0)
 }
 
 func judgeSlot(seen *Database) Stage {

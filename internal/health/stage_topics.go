@@ -12,10 +12,7 @@ func judgeRawTopic(earlier, now Observation) Stage {
 	stage := Stage{ID: StageRawTopic, Name: strings.Join(now.Raw.Names, ", "), Verdict: OK, State: "available"}
 	stage.Figures = append([]Figure{figure("Records in", rate(earlier.Raw.Written, now.Raw.Written, now.At.Sub(earlier.At)), asRate)}, now.Raw.figures()...)
 	if now.Raw.Err != nil {
-		stage.add(Finding{
-			Verdict: Critical, State: "unreachable", Problem: "Kafka does not answer.", Detail: now.Raw.Err.Error(),
-			Next: "Check that the brokers are up and that `kafka.brokers` reaches them. Events wait in the database's WAL meanwhile.", Runbook: "kafka-unreachable",
-		})
+		stage.add(kafkaUnreachable(now.Raw.Err))
 	}
 	now.Raw.addFindings(&stage)
 	if now.Instance != nil {
@@ -43,6 +40,8 @@ func judgeTopics(earlier, now Observation) Stage {
 	stage := Stage{ID: StageTopics, Name: strings.Join(now.Targets.Names, ", "), Verdict: OK, State: "available"}
 	stage.Figures = append([]Figure{figure("Records in", rate(earlier.Targets.Written, now.Targets.Written, now.At.Sub(earlier.At)), asRate)}, now.Targets.figures()...)
 	switch {
+	case now.Targets.Err != nil && now.Polls: // There is no raw topic to say it.
+		stage.add(kafkaUnreachable(now.Targets.Err))
 	case now.Targets.Err != nil:
 		stage.add(unreadable("The business topics cannot be read.", now.Targets.Err))
 	case len(now.Targets.Names) == 0:
@@ -79,6 +78,13 @@ func judgeLetters(now Observation) Stage {
 		})
 	}
 	return stage
+}
+
+func kafkaUnreachable(err error) Finding {
+	return Finding{
+		Verdict: Critical, State: "unreachable", Problem: "Kafka does not answer.", Detail: err.Error(),
+		Next: "Check that the brokers are up and that `kafka.brokers` reaches them. Events wait in the database meanwhile.", Runbook: "kafka-unreachable",
+	}
 }
 
 // unreadable is the finding of a stage that is seen through Kafka, when that fails.

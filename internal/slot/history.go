@@ -9,7 +9,7 @@ import (
 // reader without heartbeats has no cause to confirm it.
 const noise = 1 << 20
 
-// A history is samples in time order, each with the slot in it. It is never empty.
+// A history is samples in time order, and is never empty. All but writeRate need the slot in each.
 type history []Sample
 
 func (h history) now() Sample { return h[len(h)-1] }

@@ -33,6 +33,9 @@ func Judge(samples []Sample) Report {
 	if now.Slot != nil {
 		report.Active, report.WALStatus = new(now.Slot.Active), now.Slot.WALStatus
 	}
+	if now.Err == nil {
+		report.WriteBytesPerSecond = history(slices.DeleteFunc(slices.Clone(samples), func(s Sample) bool { return s.Err != nil })).writeRate()
+	}
 	ruling, unusable := existence(now)
 	if !unusable {
 		ruling = report.measure(slices.DeleteFunc(slices.Clone(samples), func(s Sample) bool {
@@ -88,7 +91,7 @@ func lossCause(slot *State) string {
 func (r *Report) measure(h history) ruling {
 	now := h.now()
 	r.LagBytes, r.RetainedBytes = now.Server.bytesSince(now.Slot.Confirmed), now.Server.bytesSince(now.Slot.Restart)
-	r.SafeWALBytes, r.WriteBytesPerSecond = now.Slot.SafeWALSize, h.writeRate()
+	r.SafeWALBytes = now.Slot.SafeWALSize
 	reader := progress(h, *r.LagBytes, r.WriteBytesPerSecond)
 
 	pinned := h.waited(now.Slot.Restart) > holdPatience

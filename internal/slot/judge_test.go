@@ -223,7 +223,19 @@ func TestOtherSlotsThatHoldWALAreNamed(t *testing.T) {
 	sample := Sample{Server: Server{Position: 100}, Others: []State{
 		{Name: "old", Restart: 10}, {Name: "unused"}, {Name: "invalid", Restart: 5, Conflicting: true}, {Name: "ahead", Restart: 101, Active: true},
 	}}
-	if got, want := fmt.Sprint(Judge([]Sample{sample}).Others), "[{old  false 90} {ahead  true 0}]"; got != want {
+	if got, want := fmt.Sprint(Judge([]Sample{sample}).Others), "[{old  false 90 false} {ahead  true 0 false}]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestTheWriteRateNeedsNoSlot(t *testing.T) {
+	start := time.Unix(1_800_000_000, 0)
+	report := Judge([]Sample{
+		{At: start, Server: Server{Position: gb}},
+		{At: start.Add(5 * time.Second), Err: errors.New("refused")},
+		{At: start.Add(10 * time.Second), Server: Server{Position: gb + 10*mb}},
+	})
+	if rate := report.WriteBytesPerSecond; report.Verdict != Missing || rate == nil || *rate != mb {
+		t.Errorf("got %+v", report)
 	}
 }

@@ -44,13 +44,19 @@ type Holder struct {
 	Database      string `json:"database,omitempty"` // none for a physical slot
 	Active        bool   `json:"active"`
 	RetainedBytes int64  `json:"retained_bytes"`
+	Abandoned     bool   `json:"abandoned"` // it has no reader, and holds enough to be worth a warning
 }
+
+const abandonedBytes = 1 << 30
 
 func holders(sample Sample) []Holder {
 	holders := []Holder{}
 	for _, other := range sample.Others {
 		if retained := sample.Server.bytesSince(other.Restart); retained != nil && !other.lost() {
-			holders = append(holders, Holder{Name: other.Name, Database: other.Database, Active: other.Active, RetainedBytes: *retained})
+			holders = append(holders, Holder{
+				Name: other.Name, Database: other.Database, Active: other.Active, RetainedBytes: *retained,
+				Abandoned: !other.Active && !sample.Server.Standby && *retained >= abandonedBytes, // a standby's copies never count as active
+			})
 		}
 	}
 	return holders

@@ -39,6 +39,7 @@ type State struct {
 	Database     string        `json:"database"` // empty for a physical slot
 	Plugin       string        `json:"plugin"`
 	Active       bool          `json:"active"`
+	Temporary    bool          `json:"temporary"`
 	InactiveFor  time.Duration `json:"inactive_for"`
 	Restart      LSN           `json:"restart"`
 	Confirmed    LSN           `json:"confirmed"`

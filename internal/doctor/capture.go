@@ -66,7 +66,7 @@ func capturedTable(f Facts) []Finding {
 		return found(Fail, setInConnector("skipped.operations", "t"), "skipped.operations leaves out inserts")
 	}
 	findings := f.filter("table", f.tableID())
-	for _, column := range f.Pipeline.Columns {
+	for _, column := range f.carried() {
 		findings = append(findings, f.filter("column", f.tableID()+"."+column)...)
 	}
 	return slices.Compact(findings)
@@ -114,7 +114,7 @@ func rawKeys(f Facts) []Finding {
 	case keyed:
 		return nil
 	}
-	fix := setInConnector("message.key.columns", f.tableID()+":"+f.Pipeline.KeyColumn)
+	fix := setInConnector("message.key.columns", f.tableID()+":"+regexp.QuoteMeta(f.Pipeline.KeyColumn))
 	raw := f.topics(topics.Raw)
 	if len(raw) > 0 && !slices.ContainsFunc(raw, func(topic topic) bool { return topic.Partitions > 1 }) {
 		return found(Advice, fix, "raw records are not keyed by %s alone, so order holds only while the raw topic has one partition", f.Pipeline.KeyColumn)
@@ -123,7 +123,8 @@ func rawKeys(f Facts) []Finding {
 }
 
 func snapshot(f Facts) []Finding {
-	initial, setting := setInConnector("snapshot.mode", "initial"), "snapshot.select.statement.overrides."+f.tableID()
+	const overrides = "snapshot.select.statement.overrides"
+	initial, setting := setInConnector("snapshot.mode", "initial"), overrides+"."+f.tableID()
 	switch mode := f.choice("snapshot.mode", "initial"); mode {
 	case "initial_only":
 		return found(Fail, initial, "snapshot.mode is initial_only, so the connector never streams")
@@ -132,11 +133,24 @@ func snapshot(f Facts) []Finding {
 	case "no_data", "never":
 		return found(Advice, initial, "snapshot.mode is %s, so rows from before the slot are never sent", mode)
 	}
-	if strings.Contains(strings.ToUpper(f.property(setting)), "ORDER BY") || !f.Pipeline.Ordered {
-		return nil
+	if err := plain(overrides, setting)(f); err != nil {
+		return notChecked("%v", err)
 	}
-	return found(Advice, setInConnector(setting, f.Pipeline.Pipeline.Connector()[setting]).then("Set snapshot.select.statement.overrides="+f.tableID()+" with it."),
-		"a snapshot reads the table without ORDER BY, so its events come in any order")
+	var query string // Debezium ignores the statement of a table that is not listed.
+	if listed, _ := matches(f.property(overrides), f.tableID()); listed {
+		query = strings.ToUpper(f.property(setting))
+	}
+	shipped := f.Pipeline.Pipeline.Connector()[setting]
+	restore := setInConnector(setting, shipped).then("Set " + overrides + "=" + f.tableID() + " with it.")
+	switch hasBaseline := f.Pipeline.AfterSeq > 0 || !f.Pipeline.AfterCreatedAt.IsZero(); {
+	case hasBaseline && !strings.Contains(query, "WHERE"):
+		return found(Fail, restore, "a snapshot ignores database.baseline, so it would send the rows from before the pipeline")
+	case strings.Contains(query, "ORDER BY") || !f.Pipeline.Ordered:
+		return nil
+	case !strings.Contains(shipped, "ORDER BY"):
+		restore = do("Name a column that orders the rows in source.columns.seq, then run `outbox-router connector apply`.")
+	}
+	return found(Advice, restore, "a snapshot reads the table without ORDER BY, so its events come in any order")
 }
 
 func incrementalSnapshots(f Facts) []Finding {

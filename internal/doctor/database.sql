@@ -1,10 +1,15 @@
 -- The facts of doctor.Database, as one JSON object. It reads only catalogs that every login may read.
 -- $1 and $2 name the outbox, $3 is the publication, and $4 the connector's role.
+-- $5, $6 and $7 are the outbox's payload, status and seq columns.
 WITH outbox AS (
     SELECT c.* FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE n.nspname = $1 AND c.relname = $2 AND c.relkind IN ('r', 'p')
 ), family AS (
     SELECT oid FROM outbox UNION SELECT relid::oid FROM outbox, pg_partition_tree(outbox.oid)
+), columns AS (
+    SELECT attname, attnum, jsonb_build_object(
+        'Type', atttypid::regtype::text, 'MayUpdate', has_column_privilege(attrelid, attnum, 'UPDATE')) AS facts
+    FROM pg_attribute JOIN outbox ON attrelid = outbox.oid WHERE attnum > 0 AND NOT attisdropped
 ), roles AS (
     SELECT r.oid, rolname, jsonb_build_object(
         'Name', rolname, 'Superuser', rolsuper, 'Login', rolcanlogin,
@@ -12,18 +17,19 @@ WITH outbox AS (
         'BypassRLS', rolsuper OR rolbypassrls OR (pg_has_role(r.oid, o.relowner, 'usage') AND NOT o.relforcerowsecurity),
         'Connect', has_database_privilege(r.oid, current_database(), 'CONNECT'),
         'Usage', has_schema_privilege(r.oid, o.relnamespace, 'USAGE'),
-        'Select', has_table_privilege(r.oid, o.oid, 'SELECT'),
-        'MarkAsPublished', (
-            SELECT bool_and(has_column_privilege(r.oid, o.oid, attnum, 'UPDATE')) FROM pg_attribute
-            WHERE attrelid = o.oid AND attname IN ('status', 'published_at'))
+        'Select', has_table_privilege(r.oid, o.oid, 'SELECT')
     ) AS facts
     FROM pg_roles r LEFT JOIN outbox o ON true WHERE rolname IN (current_user, $4)
 ), published AS (
     SELECT jsonb_build_object(
         'Schema', t.schemaname, 'Name', t.tablename, 'Outbox', c.oid IN (SELECT oid FROM family),
-        'Identified', c.relreplident = 'f' OR EXISTS (
-            SELECT FROM pg_index WHERE indrelid = c.oid AND indimmediate
-                AND (c.relreplident = 'd' AND indisprimary OR c.relreplident = 'i' AND indisreplident)),
+        'Unidentified', (
+            SELECT jsonb_agg(jsonb_build_object('Schema', home.nspname, 'Name', leaf.relname))
+            FROM (SELECT c.oid UNION SELECT relid::oid FROM pg_partition_tree(c.oid)) AS tree (oid)
+            JOIN pg_class leaf USING (oid) JOIN pg_namespace home ON home.oid = leaf.relnamespace
+            WHERE leaf.relkind = 'r' AND leaf.relreplident <> 'f' AND NOT EXISTS (
+                SELECT FROM pg_index WHERE indrelid = leaf.oid AND indimmediate
+                    AND (leaf.relreplident = 'd' AND indisprimary OR leaf.relreplident = 'i' AND indisreplident))),
         'RowFilter', to_jsonb(t)->'rowfilter', 'Columns', to_jsonb(t)->'attnames',
         'MayInsert', has_any_column_privilege(r.oid, c.oid, 'INSERT'),
         'MayUpdate', has_any_column_privilege(r.oid, c.oid, 'UPDATE')
@@ -45,11 +51,16 @@ SELECT jsonb_build_object(
     'Table', (
         SELECT jsonb_build_object(
             'Partitioned', relkind = 'p', 'RowSecurity', relrowsecurity,
+            'Columns', (SELECT jsonb_object_agg(attname, facts) FROM columns),
             'SizeChecked', EXISTS (
                 SELECT FROM pg_constraint WHERE conrelid = outbox.oid AND contype = 'c'
-                    AND pg_get_constraintdef(pg_constraint.oid) ~ '(length|pg_column_size)\(.*payload.*<'),
+                    AND (SELECT attnum FROM columns WHERE attname = $5) = ANY (conkey)
+                    AND pg_get_constraintdef(pg_constraint.oid) ~ '(length|pg_column_size)\(.*<'),
             'PendingIndexed', EXISTS (
-                SELECT FROM pg_index WHERE indrelid = outbox.oid AND indisvalid AND pg_get_expr(indpred, indrelid) ~ 'PENDING'),
+                SELECT FROM pg_index WHERE indrelid = outbox.oid AND indisvalid AND (
+                    pg_get_expr(indpred, indrelid) ~ 'PENDING' AND indkey[0] = (SELECT attnum FROM columns WHERE attname = $7)
+                    OR indkey[0] = (SELECT attnum FROM columns WHERE attname = $6)
+                        AND indkey[1] = (SELECT attnum FROM columns WHERE attname = $7))),
             'Unlogged', (
                 SELECT jsonb_agg(jsonb_build_object('Schema', nspname, 'Name', c.relname))
                 FROM family JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace

@@ -13,6 +13,7 @@ import (
 	"github.com/outboxrouter/outbox-router/internal/connect"
 	"github.com/outboxrouter/outbox-router/internal/slot"
 	"github.com/outboxrouter/outbox-router/internal/topics"
+	"github.com/outboxrouter/outbox-router/router/debezium"
 )
 
 const (
@@ -35,8 +36,8 @@ func shipped() Facts {
 				Slot:   &slot.State{Database: "app", Active: true, Failover: true, Restart: 5 * gigabyte, Confirmed: 5 * gigabyte},
 			},
 			WALLevel: "logical", MaxSlots: 10, MaxSenders: 10, BusySenders: 1,
-			Table:       &Table{SizeChecked: true},
-			Publication: &Publication{ViaRoot: true, Insert: true, Tables: []Published{{Relation: Relation{"public", "event_outbox"}, Outbox: true, Identified: true}}},
+			Table:       &Table{SizeChecked: true, PendingIndexed: true, Columns: columns("id", "seq", "topic", "payload", "status", "published_at", "last_error", "attempt_count")},
+			Publication: &Publication{ViaRoot: true, Insert: true, Tables: []Published{{Relation: Relation{"public", "event_outbox"}, Outbox: true}}},
 			Router:      Role{Name: "outbox_router", Login: true, Connect: true, Usage: true, Select: true},
 			Debezium:    &Role{Name: "outbox_debezium", Login: true, Replication: true, Connect: true, Usage: true, Select: true},
 		},
@@ -45,6 +46,14 @@ func shipped() Facts {
 	}
 	f.createTopics(3)
 	return f
+}
+
+func columns(names ...string) map[string]Column {
+	all := map[string]Column{}
+	for _, name := range names {
+		all[name] = Column{Type: "bigint"}
+	}
+	return all
 }
 
 func (f *Facts) createTopics(brokers int) {
@@ -95,6 +104,23 @@ func otherSlot(state slot.State) breakage {
 	return func(f *Facts) { f.Database.Sample.Others = append(f.Database.Sample.Others, state) }
 }
 
+func without(column string) breakage {
+	return func(f *Facts) { delete(f.Database.Table.Columns, column) }
+}
+
+// polling is a pipeline whose router may update every column.
+func polling(f *Facts) {
+	f.Pipeline.Polls, f.Pipeline.MarkPublished = true, true
+	for name, column := range f.Database.Table.Columns {
+		f.Database.Table.Columns[name] = Column{Type: column.Type, MayUpdate: true}
+	}
+}
+
+func renamed(f *Facts) {
+	f.Pipeline.Layout, f.Pipeline.Columns = debezium.Columns{ID: "id", Payload: "Body", Seq: "No", Status: "the state"}, []string{"id", "Body"}
+	f.Database.Table.Columns = columns("id", "Body", "No", "the state")
+}
+
 func version(v string) breakage { return func(f *Facts) { f.Connect.Version = v } }
 
 type trap struct {
@@ -120,7 +146,13 @@ func databaseTraps() []trap {
 		{func(f *Facts) { f.Database.Sample.Server.Version = 15 }, "failover_slot:advice", "PostgreSQL 17"},
 		{func(f *Facts) { f.Database.Sample.Slot.Failover = false }, "failover_slot:advice", "FAILOVER true"},
 		{both(otherSlot(slot.State{Name: "replica"}), func(f *Facts) { f.Database.Sample.Slot.Failover = false }), "failover_slot:fail", "FAILOVER true"},
-		{otherSlot(slot.State{Name: "replica"}), "failover_slot:advice", "synchronized_standby_slots = 'replica'"},
+		{otherSlot(slot.State{Name: "gone"}), "failover_slot:advice", "Once the standbys are connected"},
+		{both(otherSlot(slot.State{Name: "gone"}), otherSlot(slot.State{Name: "replica", Active: true})), "failover_slot:advice", "synchronized_standby_slots = 'replica'"},
+		{otherSlot(slot.State{Name: "pg_basebackup_7", Active: true, Temporary: true}), "", ""},
+		{both(otherSlot(slot.State{Name: "copy", Database: "x", Restart: 1}), func(f *Facts) { f.Database.Sample.Server.Standby = true }), "", ""},
+		{func(f *Facts) {
+			f.Database.Sample.Server.KeepLimit, f.Database.Sample.Server.Position, f.Database.Sample.Slot.Confirmed = nil, 45*gigabyte, 45*gigabyte
+		}, "wal_limit:advice", "'80GB'"},
 		{func(f *Facts) { f.Database.Table = nil }, "table:fail", "outbox.sql"},
 		{func(f *Facts) { f.Database.Table.Unlogged = []Relation{{"a b", `c"d`}} }, "table:fail", `ALTER TABLE "a b"."c""d" SET LOGGED;`},
 		{func(f *Facts) { f.Database.Table.SizeChecked = false }, "row_size:advice", "ADD CHECK"},
@@ -129,22 +161,45 @@ func databaseTraps() []trap {
 		{func(f *Facts) { f.Database.Debezium.Connect = false }, "connector_privileges:fail", `GRANT CONNECT ON DATABASE "app"`},
 		{func(f *Facts) { f.Database.Debezium.Superuser = true }, "connector_privileges:advice", "superuser"},
 		{func(f *Facts) { f.Database.Table.RowSecurity = true }, "connector_privileges:advice router_privileges:advice", "BYPASSRLS"},
-		{func(f *Facts) { f.Pipeline.MarkPublished = true }, "router_privileges:fail", "GRANT UPDATE (status, published_at)"},
+		{func(f *Facts) { f.Pipeline.MarkPublished = true }, "router_privileges:fail", `GRANT UPDATE ("status", "published_at", "last_error")`},
 		{func(f *Facts) { f.Database.Publication = nil }, "publication:fail", `CREATE PUBLICATION "outbox" FOR TABLE "public"."event_outbox"`},
 		{func(f *Facts) { f.Database.Publication.Tables = nil }, "publication:fail", "ADD TABLE"},
 		{func(f *Facts) { f.Database.Publication.Insert = false }, "publication:fail", "publish = 'insert'"},
 		{func(f *Facts) { f.Database.Publication.Tables[0].RowFilter = "(a = 1)" }, "publication:fail", "(a = 1)"},
 		{func(f *Facts) { f.Database.Publication.Tables[0].Columns = []string{"id"} }, "publication:fail", "payload"},
+		{func(f *Facts) { f.Database.Publication.Tables[0].Columns = []string{"id", "payload", "status"} }, "publication:fail", `"topic"`},
+		{func(f *Facts) { f.Database.Table.Partitioned, f.Database.Publication.Tables[0].Name = true, "part_0" }, "publication:fail", `ADD TABLE "public"."event_outbox"`},
 		{func(f *Facts) { f.Database.Publication.AllTables = true }, "publication_scope:fail", "DROP PUBLICATION"},
 		{func(f *Facts) { f.Database.Publication.Update = true }, "publication_scope:advice", "publish = 'insert'"},
 		{func(f *Facts) { f.Database.Table.Partitioned, f.Database.Publication.ViaRoot = true, false }, "partition_root:fail", "publish_via_partition_root = true"},
-		{published(Published{Relation: beat}), "", ""},
-		{both(published(Published{Relation: beat}), func(f *Facts) { f.Database.Publication.Delete = true }), "replica_identity:fail", `"beat" REPLICA IDENTITY FULL`},
+		{published(Published{Relation: beat, Unidentified: []Relation{beat}}), "", ""},
+		{
+			both(published(Published{Relation: beat, Unidentified: []Relation{{"public", "beat_0"}}}), func(f *Facts) { f.Database.Publication.Delete = true }),
+			"replica_identity:fail", `"beat_0" REPLICA IDENTITY FULL`,
+		},
+		{connector("heartbeat.action.query", `UPDATE ONLY app."The beat" SET a = 1`), "heartbeat_query:fail", `ADD TABLE app."The beat";`},
 		{connector("heartbeat.action.query", ""), "heartbeat_query:fail", "pg_logical_emit_message"},
 		{connector("heartbeat.action.query", "insert into beat values (1)"), "heartbeat_query:fail", "ADD TABLE beat;"},
 		{both(connector("heartbeat.action.query", "INSERT INTO Beat(a) VALUES (1)"), published(Published{Relation: beat})), "heartbeat_query:fail", "GRANT"},
 		{both(connector("heartbeat.action.query", `INSERT INTO public."beat" VALUES (1)`), published(Published{Relation: beat, MayInsert: true})), "", ""},
 		{both(connector("heartbeat.action.query", "UPDATE beat SET a = 1"), published(Published{Relation: beat, MayUpdate: true})), "heartbeat_query:fail", "'insert, update'"},
+	}
+}
+
+func layoutTraps() []trap {
+	unindexed := func(f *Facts) { f.Database.Table.PendingIndexed = false }
+	return []trap{
+		{both(without("payload"), func(f *Facts) { f.Database.Publication.Tables[0].Columns = []string{"id", "status", "topic"} }), "columns:fail", "source.columns"},
+		{both(renamed, func(f *Facts) { f.Database.Table.SizeChecked = false }), "row_size:advice", `to_json("Body"::text)`},
+		{both(renamed, func(f *Facts) { f.Pipeline.MarkPublished = true }), "router_privileges:fail", `GRANT UPDATE ("the state") ON`},
+		{both(renamed, polling), "", ""},
+		{both(both(renamed, polling), unindexed), "pending_index:fail", `CONCURRENTLY ON "public"."event_outbox" ("No") WHERE "the state" = 'PENDING';`},
+		{both(both(polling, unindexed), func(f *Facts) { f.Database.Table.Partitioned = true }), "pending_index:fail", "CREATE INDEX ON"},
+		{both(both(polling, unindexed), without("seq")), "columns:fail", `ADD "seq" BIGINT`},
+		{both(polling, func(f *Facts) { f.Database.Table.Columns["seq"] = Column{Type: "text"} }), "columns:fail", "Set source.columns.seq"},
+		{both(polling, without("status")), "columns:fail", "stop the routers first"},
+		{both(polling, func(f *Facts) { f.Database.Table.Columns["attempt_count"] = Column{Type: "integer"} }), "router_privileges:fail", `UPDATE ("attempt_count") ON`},
+		{both(polling, otherSlot(slot.State{Name: "outbox", Database: "app", Restart: 1})), "other_slots:advice", "pg_drop_replication_slot('outbox')"},
 	}
 }
 
@@ -189,6 +244,9 @@ func connectorTraps() []trap {
 		{connector("snapshot.mode", "initial_only"), "snapshot:fail", "never streams"},
 		{connector("snapshot.mode", "no_data"), "snapshot:advice", "never sent"},
 		{connector("snapshot.select.statement.overrides.public.event_outbox", ""), "snapshot:advice", "SELECT * FROM"},
+		{connector("snapshot.select.statement.overrides", ""), "snapshot:advice", "overrides=public.event_outbox"},
+		{func(f *Facts) { f.Pipeline.AfterSeq = 41 }, "snapshot:fail", "WHERE seq > 41"},
+		{connector("column.exclude.list", ".*topic"), "captured_table:fail", "topic"},
 		{connector("signal.data.collection", "public.signal"), "incremental_snapshots:fail", "Remove signal.data.collection"},
 		{connector("read.only", "true"), "incremental_snapshots:fail", "read.only"},
 	}
@@ -222,7 +280,7 @@ func kafkaAndRegistryTraps() []trap {
 
 func TestEachTrapIsFoundAlone(t *testing.T) {
 	tripped := map[string]bool{}
-	for _, c := range slices.Concat(databaseTraps(), connectorTraps(), kafkaAndRegistryTraps()) {
+	for _, c := range slices.Concat(databaseTraps(), layoutTraps(), connectorTraps(), kafkaAndRegistryTraps()) {
 		t.Run(c.want, func(t *testing.T) {
 			f := shipped()
 			c.breakage(&f)

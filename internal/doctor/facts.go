@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -12,6 +13,7 @@ import (
 	"github.com/outboxrouter/outbox-router/internal/connect"
 	"github.com/outboxrouter/outbox-router/internal/slot"
 	"github.com/outboxrouter/outbox-router/internal/topics"
+	"github.com/outboxrouter/outbox-router/router/debezium"
 )
 
 // ErrNotConfigured is the error of a system that the configuration does not name.
@@ -21,6 +23,7 @@ var ErrNotConfigured = errors.New("not in the configuration")
 type Pipeline struct {
 	connectconfig.Pipeline
 
+	Layout        debezium.Columns // the zero value stands for the shipped table's
 	KeyColumn     string
 	Columns       []string // that no event can do without
 	Ordered       bool
@@ -68,6 +71,7 @@ func (r Relation) String() string { return pgx.Identifier{r.Schema, r.Name}.Sani
 
 // Table is the outbox.
 type Table struct {
+	Columns        map[string]Column
 	Partitioned    bool
 	RowSecurity    bool
 	SizeChecked    bool
@@ -75,11 +79,17 @@ type Table struct {
 	Unlogged       []Relation // itself, or its partitions
 }
 
+// A Column is one of the outbox's.
+type Column struct {
+	Type      string
+	MayUpdate bool // of the router's role
+}
+
 // A Role is a login, and what it may do with the outbox.
 type Role struct {
 	Name                                     string
 	Superuser, Login, Replication, BypassRLS bool
-	Connect, Usage, Select, MarkAsPublished  bool
+	Connect, Usage, Select                   bool
 }
 
 // Publication is the one that the connector reads.
@@ -93,8 +103,8 @@ type Publication struct {
 type Published struct {
 	Relation
 
-	Outbox               bool // the outbox, or a partition of it
-	Identified           bool // it has a replica identity
+	Outbox               bool       // the outbox, or a partition of it
+	Unidentified         []Relation // itself or its partitions, if without a replica identity
 	RowFilter            string
 	Columns              []string // nil before PostgreSQL 15, where it is all of them
 	MayInsert, MayUpdate bool     // of the connector's role
@@ -124,6 +134,25 @@ type Subject struct {
 }
 
 func (f Facts) table() Relation { return Relation{f.Pipeline.Schema, f.Pipeline.Table} }
+
+func (f Facts) layout() debezium.Columns {
+	return cmp.Or(f.Pipeline.Layout, debezium.EventOutbox().Columns)
+}
+
+// lacks reports whether the outbox is known to have no such column.
+func (f Facts) lacks(column string) bool {
+	return f.Database.Table != nil && f.Database.Table.Columns[column].Type == ""
+}
+
+// carried lists the columns that must reach the router: without one, an event fails or goes astray.
+func (f Facts) carried() []string {
+	columns := slices.Clone(f.Pipeline.Columns)
+	if layout := f.layout(); f.Database.Table != nil {
+		columns = append(columns, layout.EventType, layout.Topic, layout.Headers, layout.Status)
+	}
+	slices.Sort(columns)
+	return slices.DeleteFunc(slices.Compact(columns), f.lacks)
+}
 
 // tableID is the outbox as Debezium's settings name it.
 func (f Facts) tableID() string { return f.Pipeline.Schema + "." + f.Pipeline.Table }

@@ -66,13 +66,16 @@ func readDatabase(ctx context.Context, address *pgx.ConnConfig, f Facts) (Databa
 		return Database{}, err
 	}
 	defer func() { _ = conn.Close(ctx) }()
+	if f.Pipeline.Polls {
+		f.Pipeline.Slot = "" // One that is left from Debezium fills the disk like any other.
+	}
 	database := Database{Sample: slot.Read(ctx, conn, f.Pipeline.Slot)}
 	if database.Sample.Err != nil {
 		return Database{}, database.Sample.Err
 	}
 	var catalog []byte
 	err = conn.QueryRow(ctx, databaseQuery, pgx.QueryExecModeExec,
-		f.Pipeline.Schema, f.Pipeline.Table, f.publication(), f.debeziumRole()).Scan(&catalog)
+		f.Pipeline.Schema, f.Pipeline.Table, f.publication(), f.debeziumRole(), f.layout().Payload, f.layout().Status, f.layout().Seq).Scan(&catalog)
 	if err != nil {
 		return Database{}, fmt.Errorf("cannot read the catalog: %w", err)
 	}

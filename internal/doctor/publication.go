@@ -57,7 +57,9 @@ func publishesEvents(f Facts) []Finding {
 		}
 		return found(Fail, create, "publication %s does not exist", name)
 	}
-	i := slices.IndexFunc(publication.Tables, func(table Published) bool { return table.Outbox })
+	i := slices.IndexFunc(publication.Tables, func(table Published) bool {
+		return table.Outbox && (!publication.ViaRoot || table.Relation == f.table()) // A partition alone keeps its own name.
+	})
 	switch {
 	case !publication.Insert:
 		return found(Fail, f.publishToo("insert").then(repairAfterwards), "publication %s leaves out inserts", name)
@@ -71,7 +73,7 @@ func publishesEvents(f Facts) []Finding {
 	if table.RowFilter != "" {
 		return found(Fail, whole, "publication %s leaves out the events that do not match %s", name, table.RowFilter)
 	}
-	for _, column := range f.Pipeline.Columns {
+	for _, column := range f.carried() {
 		if table.Columns != nil && !slices.Contains(table.Columns, column) {
 			return found(Fail, whole, "publication %s leaves out the column %s", name, quoted(column))
 		}
@@ -102,16 +104,19 @@ func partitionRoot(f Facts) []Finding {
 
 func replicaIdentity(f Facts) (findings []Finding) {
 	publication := f.Database.Publication
-	for _, table := range publication.Tables {
-		if !table.Identified && (publication.Update || publication.Delete) {
-			findings = append(findings, found(Fail, run("ALTER TABLE %s REPLICA IDENTITY FULL;", table.Relation),
-				"%s has no replica identity, so under this publication the application's own updates or deletes fail", table.Relation)...)
+	if !publication.Update && !publication.Delete {
+		return nil
+	}
+	for _, published := range publication.Tables {
+		for _, table := range published.Unidentified {
+			findings = append(findings, found(Fail, run("ALTER TABLE %s REPLICA IDENTITY FULL;", table),
+				"%s has no replica identity, so under this publication the application's own updates or deletes fail", table)...)
 		}
 	}
 	return findings
 }
 
-var tableWrite = regexp.MustCompile(`(?i)^(insert)\s+into\s+([\w."$]+)|^(update)\s+([\w."$]+)`)
+var tableWrite = regexp.MustCompile(`(?i)^(insert|update)\s+(?:into\s+|only\s+)?((?:[\pL\w.$]|"[^"]+")+)`)
 
 func heartbeatQuery(f Facts) []Finding {
 	const symptom = "so the slot holds WAL while the outbox is idle and other databases write"
@@ -125,7 +130,7 @@ func heartbeatQuery(f Facts) []Finding {
 	case write == nil:
 		return notChecked("heartbeat.action.query is no plain INSERT, UPDATE or pg_logical_emit_message")
 	}
-	operation, target, publication := strings.ToLower(write[1]+write[3]), write[2]+write[4], f.Database.Publication
+	operation, target, publication := strings.ToLower(write[1]), write[2], f.Database.Publication
 	i := slices.IndexFunc(publication.Tables, func(table Published) bool { return table.isNamed(target) })
 	switch {
 	case i < 0:

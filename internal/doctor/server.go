@@ -83,8 +83,8 @@ func walLimit(f Facts) []Finding {
 	if rate := f.slotReport().WriteBytesPerSecond; rate != nil {
 		hourly = int64(*rate * time.Hour.Seconds())
 	}
-	raise := setOnServer("max_slot_wal_keep_size", fmt.Sprintf("%dGB", max(suggestedKeepLimit, 4*hourly)/gigabyte)).
-		then("Choose a size that the WAL disk can spare, and that lasts through your longest outage.")
+	raise := setOnServer("max_slot_wal_keep_size", fmt.Sprintf("%dGB", max(suggestedKeepLimit, 4*hourly, 2*f.mostRetained())/gigabyte)).
+		then("Choose a size that the WAL disk can spare, and that lasts through your longest outage. Any slot that holds more is lost at the next checkpoint.")
 	switch limit := f.Database.Sample.Server.KeepLimit; {
 	case limit == nil:
 		return found(Advice, raise, "max_slot_wal_keep_size is unlimited, so a stuck slot can fill the disk and stop the database")
@@ -95,6 +95,17 @@ func walLimit(f Facts) []Finding {
 			*limit/megabyte, hourly/megabyte)
 	}
 	return nil
+}
+
+func (f Facts) mostRetained() (most int64) {
+	report := f.slotReport()
+	if report.RetainedBytes != nil {
+		most = *report.RetainedBytes
+	}
+	for _, other := range report.Others {
+		most = max(most, other.RetainedBytes)
+	}
+	return most
 }
 
 func slotIdleTimeout(f Facts) []Finding {
@@ -108,7 +119,7 @@ func slotIdleTimeout(f Facts) []Finding {
 
 func otherSlots(f Facts) (findings []Finding) {
 	for _, other := range f.slotReport().Others {
-		if !other.Active && other.RetainedBytes >= gigabyte {
+		if other.Abandoned {
 			// A slot's name holds only lower-case letters, digits and underscores.
 			drop := run("SELECT pg_drop_replication_slot('%s');", other.Name).then("Start its reader; or, only if it has none, run this.")
 			findings = append(findings, found(Advice, drop, "slot %s is not being read, and holds %d MB of WAL", other.Name, other.RetainedBytes/megabyte)...)
@@ -119,7 +130,9 @@ func otherSlots(f Facts) (findings []Finding) {
 
 func failoverSlot(f Facts) []Finding {
 	sample := f.Database.Sample
-	physical := slices.IndexFunc(sample.Others, func(other slot.State) bool { return other.Database == "" })
+	ofStandby := func(other slot.State) bool { return other.Database == "" && !other.Temporary }
+	// The connector would wait for ever on a slot that nobody reads.
+	live := slices.IndexFunc(sample.Others, func(other slot.State) bool { return ofStandby(other) && other.Active })
 	switch {
 	case sample.Server.Version < 17:
 		return found(Advice, do("Upgrade to PostgreSQL 17 and set slot.failover=true, or have your failover tool carry the slot over."),
@@ -127,12 +140,16 @@ func failoverSlot(f Facts) []Finding {
 	case sample.Server.Standby:
 		return notChecked("database.url leads to a standby")
 	case !sample.Slot.Failover:
-		return found(failIf(physical >= 0), do("Set slot.failover=true for future slots. For this one, stop the connector and send "+
+		return found(failIf(slices.ContainsFunc(sample.Others, ofStandby)), do("Set slot.failover=true for future slots. For this one, stop the connector and send "+
 			"`ALTER_REPLICATION_SLOT %s (FAILOVER true)` over a connection with replication=database.", quoted(sample.Name)),
 			"slot %s is no failover slot, so a promoted standby will not have it", sample.Name)
-	case physical >= 0 && f.Database.SyncStandbySlots == "":
-		wait := setOnServer("synchronized_standby_slots", sample.Others[physical].Name).
-			then("Name the slot of each standby that may be promoted; there, set sync_replication_slots, hot_standby_feedback and primary_slot_name.")
+	case slices.ContainsFunc(sample.Others, ofStandby) && f.Database.SyncStandbySlots == "":
+		wait := do("Once the standbys are connected, set synchronized_standby_slots.")
+		if live >= 0 {
+			wait = setOnServer("synchronized_standby_slots", sample.Others[live].Name)
+		}
+		wait = wait.then("Name the slot of each standby that may be promoted; there, set sync_replication_slots, hot_standby_feedback and primary_slot_name. " +
+			"Events then stop while one of them is down.")
 		return found(Advice, wait, "synchronized_standby_slots is empty, so the connector can get ahead of the standby that takes over")
 	}
 	return nil

@@ -2,12 +2,14 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
 func tableChecks() []check {
 	return []check{
 		{"table", outboxTable, nil},
+		{"columns", outboxColumns, []need{hasTable}},
 		{"row_size", rowSize, []need{hasTable}},
 		{"connector_privileges", connectorPrivileges, []need{hasTable, plain("database.user")}},
 		{"router_privileges", routerPrivileges, []need{hasTable}},
@@ -17,16 +19,24 @@ func tableChecks() []check {
 func pollingChecks() []check {
 	return []check{
 		{"table", outboxTable, nil},
+		{"columns", outboxColumns, []need{hasTable}},
 		{"pending_index", pendingIndex, []need{hasTable}},
 		{"router_privileges", routerPrivileges, []need{hasTable}},
+		{"other_slots", otherSlots, nil},
 	}
 }
 
 func pendingIndex(f Facts) []Finding {
-	if f.Database.Table.PendingIndexed {
+	layout, create := f.layout(), "CREATE INDEX CONCURRENTLY"
+	switch {
+	case f.lacks(layout.Seq) || f.lacks(layout.Status):
+		return notChecked("see columns")
+	case f.Database.Table.PendingIndexed:
 		return nil
+	case f.Database.Table.Partitioned: // PostgreSQL refuses CONCURRENTLY there.
+		create = "CREATE INDEX"
 	}
-	return found(Fail, run("CREATE INDEX CONCURRENTLY ON %s (seq) WHERE status = 'PENDING';", f.table()),
+	return found(Fail, run("%s ON %s (%s) WHERE %s = 'PENDING';", create, f.table(), quoted(layout.Seq), quoted(layout.Status)),
 		"%s has no index of its pending rows, so each poll reads the whole table", f.table())
 }
 
@@ -41,11 +51,43 @@ func outboxTable(f Facts) (findings []Finding) {
 	return findings
 }
 
+func outboxColumns(f Facts) (findings []Finding) {
+	for _, column := range f.Pipeline.Columns {
+		if f.lacks(column) {
+			findings = append(findings, found(Fail, do("Set source.layout, or give the table's own name for it under source.columns."),
+				"%s has no column %s, so no row is a whole event", f.table(), quoted(column))...)
+		}
+	}
+	layout := f.layout()
+	if f.Pipeline.Polls && !slices.Contains([]string{"bigint", "integer"}, f.Database.Table.Columns[layout.Seq].Type) {
+		findings = append(findings, found(Fail, f.addColumn("seq", layout.Seq, "BIGINT GENERATED ALWAYS AS IDENTITY", "It rewrites the table."),
+			"%s has no whole-number seq column, which polling needs for its order", f.table())...)
+	}
+	if f.Pipeline.MarkPublished && f.lacks(layout.Status) {
+		const caution = "Every row then counts as unsent: stop the routers first, and set the rows that were delivered to PUBLISHED."
+		findings = append(findings, found(Fail, f.addColumn("status", layout.Status, "TEXT NOT NULL DEFAULT 'PENDING'", caution),
+			"%s has no status column, in which to mark the rows that were sent", f.table())...)
+	}
+	return findings
+}
+
+// addColumn offers a statement only for a name that the configuration gives and the table has free.
+func (f Facts) addColumn(part, name, definition, caution string) remedy {
+	if name == "" || !f.lacks(name) {
+		return do("Set source.columns.%s to the name of such a column, or of one to add.", part)
+	}
+	return run("ALTER TABLE %s ADD %s %s;", f.table(), quoted(name), definition).
+		then("Give the table's own name for it as source.columns." + part + ", or run this. " + caution)
+}
+
 func rowSize(f Facts) []Finding {
-	if f.Database.Table.SizeChecked {
+	switch {
+	case f.lacks(f.layout().Payload):
+		return notChecked("see columns")
+	case f.Database.Table.SizeChecked:
 		return nil
 	}
-	limit := run("ALTER TABLE %s ADD CHECK (octet_length(to_json(payload::text)::text) <= 900000) NOT VALID;", f.table())
+	limit := run("ALTER TABLE %s ADD CHECK (octet_length(to_json(%s::text)::text) <= 900000) NOT VALID;", f.table(), quoted(f.layout().Payload))
 	return found(Advice, limit, "no constraint limits the payload's size, and one record over 1 MiB stops the connector at every restart")
 }
 
@@ -71,10 +113,27 @@ func connectorPrivileges(f Facts) []Finding {
 func routerPrivileges(f Facts) []Finding {
 	role := f.Database.Router
 	missing := f.missingGrants(role)
-	if f.Pipeline.MarkPublished && !role.MarkAsPublished {
-		missing = append(missing, fmt.Sprintf("GRANT UPDATE (status, published_at) ON %s TO %s;", f.table(), quoted(role.Name)))
+	var denied []string
+	for _, column := range f.marked() {
+		if !f.lacks(column) && !f.Database.Table.Columns[column].MayUpdate {
+			denied = append(denied, quoted(column))
+		}
 	}
-	return f.privilegeFindings(role, missing, "audit the outbox")
+	if len(denied) > 0 {
+		missing = append(missing, fmt.Sprintf("GRANT UPDATE (%s) ON %s TO %s;", strings.Join(denied, ", "), f.table(), quoted(role.Name)))
+	}
+	return f.privilegeFindings(role, missing, "work with the outbox")
+}
+
+// marked lists the columns that the router writes, where the table has them.
+func (f Facts) marked() (columns []string) {
+	if f.Pipeline.MarkPublished {
+		columns = append(columns, f.layout().Status, f.layout().PublishedAt, "last_error")
+	}
+	if f.Pipeline.Polls {
+		columns = append(columns, "attempt_count", "next_attempt_at")
+	}
+	return columns
 }
 
 func (f Facts) missingGrants(role Role) (statements []string) {

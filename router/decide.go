@@ -74,7 +74,7 @@ func (r *Router) route(row *Row, d *Decision) (*route, error) {
 // admit checks an event against its route, topic and schema.
 func (r *Router) admit(rt *route, row *Row, facts Facts, space *Workspace, d *Decision) {
 	var payload []byte
-	err := rt.checkRequired(row, d.Headers)
+	err := rt.checkRequired(row, d)
 	tombstone := r.isTombstone(rt, row)
 	if err == nil && !tombstone {
 		payload, err = rt.payload(row, space)
@@ -110,9 +110,9 @@ func (r *Router) admit(rt *route, row *Row, facts Facts, space *Workspace, d *De
 	d.Action = Publish
 }
 
-func (rt *route) checkRequired(row *Row, headers []event.Header) error {
+func (rt *route) checkRequired(row *Row, d *Decision) error {
 	for _, name := range rt.RequireHeaders {
-		if len(event.HeaderValue(headers, name)) == 0 {
+		if len(event.HeaderValue(d.Headers, name)) == 0 || name == event.HeaderCorrelationID && d.uncorrelated {
 			return fmt.Errorf("the route requires header %s, and the row's headers lack it", name)
 		}
 	}

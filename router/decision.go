@@ -56,6 +56,8 @@ type Decision struct {
 
 	Holds        bool // a letter for this event would hold back later events of its topic and key
 	TraceDropped bool // its traceparent was invalid
+
+	uncorrelated bool // its id stands in for a correlation id
 }
 
 // A Basis names one of the Facts.

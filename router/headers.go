@@ -57,7 +57,7 @@ func (w *Workspace) buildHeaders(row *Row, eventRouter bool, d *Decision) error 
 			return h.Key == event.HeaderTraceparent || h.Key == event.HeaderTracestate
 		})
 	}
-	if event.HeaderValue(headers, event.HeaderCorrelationID) == nil {
+	if d.uncorrelated = event.HeaderValue(headers, event.HeaderCorrelationID) == nil; d.uncorrelated {
 		add(event.HeaderCorrelationID, row.ID)
 	}
 	d.Headers = w.headers.claim(headers)

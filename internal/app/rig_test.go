@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
@@ -45,10 +46,10 @@ type rig struct {
 }
 
 // bareRig has no topics and no subjects.
-func bareRig(t *testing.T) *rig {
+func bareRig(t *testing.T, options ...kfake.Opt) *rig {
 	t.Helper()
 	t.Parallel()
-	stack, err := embedded.Start()
+	stack, err := embedded.Start(options...)
 	if err != nil {
 		t.Fatal(err)
 	}

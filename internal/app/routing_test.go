@@ -215,3 +215,11 @@ func TestInstancesJoinAndLeaveUnderLoadWithNoRepeatOrDisorder(t *testing.T) {
 		r.expect("orders", want, reasonsByID{})
 	})
 }
+
+func TestEventIDDoesNotStandInForARequiredCorrelationID(t *testing.T) {
+	r := newRig(t)
+	r.insert(r.good("a"))
+	r.start("routes: [{topic: orders, require_headers: [correlation_id]}]")
+	r.settle()
+	r.expect("orders", idsByKey{}, reasonsByID{"1": "invalid_event"})
+}

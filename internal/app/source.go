@@ -22,7 +22,7 @@ type source interface {
 func (s *Service) newSource(metrics prometheus.Registerer) source {
 	cfg := s.config
 	exactlyOnce := cfg.Delivery == config.ExactlyOnce
-	held := &dlq.Releaser{Group: cfg.Source.Group, Admin: s.admin, Ledger: s.ledger, Letters: s.letters}
+	held := &dlq.Releaser{Group: cfg.Source.Group, Admin: s.admin, Ledger: s.ledger, Letters: s.letters, Relay: s.relay, Waits: s.waits}
 	if cfg.Polls() {
 		return poller.New(poller.Options{
 			Group: cfg.Source.Group, DeadLetterTopic: cfg.DeadLetter.Topic, KeyColumn: cfg.Source.Columns.PartitionKey,

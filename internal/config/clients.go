@@ -21,7 +21,10 @@ const (
 
 // ClientOptions are the connection settings of every Kafka client.
 func (k Kafka) ClientOptions() []kgo.Opt {
-	options := []kgo.Opt{kgo.SeedBrokers(k.Brokers...), kgo.ClientID(clientName)}
+	options := []kgo.Opt{
+		kgo.SeedBrokers(k.Brokers...), kgo.ClientID(clientName),
+		kgo.DisableClientMetrics(), // closing would wait a second for a last push
+	}
 	if k.TLS.Enabled {
 		options = append(options, kgo.Dialer(k.TLS.dial))
 	}

@@ -2,6 +2,7 @@ package dlq
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/outboxrouter/outbox-router/internal/letters"
 	"github.com/outboxrouter/outbox-router/internal/relay"
+	"github.com/outboxrouter/outbox-router/internal/waits"
 	"github.com/outboxrouter/outbox-router/router/deadletter"
 )
 
@@ -28,22 +30,69 @@ type Releaser struct {
 	Admin   *kgo.Client
 	Ledger  *deadletter.Ledger
 	Letters *letters.Follower
+	Relay   *relay.Relay
+	Waits   *waits.Board
+
+	undecided map[deadletter.Origin]time.Time // letters that wait for a look-up, and since when
 }
+
+const releaseWaiter = "held letters"
 
 // Waiting reports whether any owned letter may be ready to go. It does no I/O.
 func (r *Releaser) Waiting(owns func(deadletter.Source) bool) bool {
-	return len(r.released(r.Ledger.Version(), owns, 1)) > 0
+	if len(r.released(r.Ledger.Version(), owns, 1)) > 0 {
+		return true
+	}
+	r.undecided = nil
+	r.Waits.Clear(releaseWaiter)
+	return false
 }
 
 func (r *Releaser) released(by deadletter.Version, owns func(deadletter.Source) bool, limit int) []deadletter.Place {
 	return r.Ledger.Released(by, func(entry deadletter.Entry) bool { return owns(entry.Origin.Source) }, limit)
 }
 
-// Next gives the next letters to send, in order, and says whether more may follow.
+// Decide gives a round of the next letters for the caller to send, or nil, and says whether more are
+// ready at once. Each letter is a batch of its own, so that one that must wait stops no other key;
+// the ledger keeps each key's order.
+func (r *Releaser) Decide(ctx context.Context, owns func(deadletter.Source) bool) (round *relay.Round, more bool) {
+	inputs, more, err := r.next(ctx, owns)
+	if len(inputs) == 0 {
+		if err != nil && ctx.Err() == nil {
+			r.Waits.Report(releaseWaiter, err)
+		}
+		return nil, false
+	}
+	events, batches := make([]relay.Event, len(inputs)), make([]*relay.Batch, len(inputs))
+	for i, input := range inputs {
+		first, waited := r.undecided[input.Origin]
+		if events[i].Input = input; waited {
+			events[i].FetchedAt = first // or no slow look-up would ever be recent enough
+		}
+		batches[i] = &relay.Batch{Events: events[i : i+1], Retry: waited}
+	}
+	round = r.Relay.Decide(ctx, batches)
+
+	r.undecided = map[deadletter.Origin]time.Time{}
+	var wait waits.Wait
+	for i, batch := range batches {
+		if batch.Wait != nil {
+			r.undecided[events[i].Origin], wait = events[i].FetchedAt, cmp.Or(wait, *batch.Wait)
+		}
+	}
+	if wait.Why == "" {
+		r.Waits.Clear(releaseWaiter)
+	} else {
+		r.Waits.Set(releaseWaiter, wait)
+	}
+	return round, more && len(r.undecided) == 0
+}
+
+// next gives the next letters to send, in order, and says whether more may follow.
 //
 // A replay goes on with the keys that it releases, and never takes one that was released before it
 // began. So a key is ours only if it was released before a moment at which no replay was running.
-func (r *Releaser) Next(ctx context.Context, owns func(deadletter.Source) bool) (inputs []relay.Input, more bool, err error) {
+func (r *Releaser) next(ctx context.Context, owns func(deadletter.Source) bool) (inputs []relay.Input, more bool, err error) {
 	step, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	before := r.Ledger.Version()

@@ -16,8 +16,8 @@ type Stack struct {
 }
 
 // Start starts a stack. Close it when done.
-func Start() (*Stack, error) {
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1))
+func Start(options ...kfake.Opt) (*Stack, error) {
+	cluster, err := kfake.NewCluster(append(options, kfake.NumBrokers(1))...)
 	if err != nil {
 		return nil, err
 	}

@@ -31,14 +31,8 @@ func (t *term) followLetters(stop, work context.Context) error {
 	if err := t.awaitMarks(); err != nil {
 		return err
 	}
-	if all := func(deadletter.Source) bool { return true }; t.Held.Waiting(all) {
-		inputs, more, err := t.Held.Next(stop, all)
-		if t.Waits.Report("held letters", err); more {
-			t.lettersAt = time.Now()
-		}
-		if err := t.release(work, inputs); err != nil {
-			return err
-		}
+	if err := t.release(stop, work); err != nil {
+		return err
 	}
 	t.clearReceipts(work)
 	if err := t.markClosed(stop); stop.Err() == nil {
@@ -47,13 +41,18 @@ func (t *term) followLetters(stop, work context.Context) error {
 	return nil
 }
 
-// release leaves open the letters that must wait; they are tried again.
-func (t *term) release(work context.Context, inputs []relay.Input) error {
-	batch := &relay.Batch{Events: make([]relay.Event, len(inputs))}
-	for i := range inputs {
-		batch.Events[i].Input = inputs[i]
+func (t *term) release(stop, work context.Context) error {
+	all := func(deadletter.Source) bool { return true }
+	if !t.Held.Waiting(all) {
+		return nil
 	}
-	round := t.Relay.Decide(work, []*relay.Batch{batch})
+	round, more := t.Held.Decide(stop, all)
+	if round == nil {
+		return nil
+	}
+	if more {
+		t.lettersAt = time.Now()
+	}
 	defer t.Relay.Release(round)
 	round.Progress = func() relay.Progress { return t.progress() }
 	return t.Relay.Send(work, round)

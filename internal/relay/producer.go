@@ -21,7 +21,10 @@ const (
 	defaultBatchBytes = 1_000_000
 	minBatchBytes     = 512 // the least that the client accepts
 	batchSlack        = 16  // the client counts a batch a few bytes larger than the broker does
-	slowSend          = 3 * time.Second
+	// After this, records that are certainly not written come back, so that one sick topic cannot hold up a round.
+	deliveryTimeout = 5 * time.Second
+
+	checkBrokers = "check that they are up, with enough replicas in sync"
 )
 
 // A producer sends records in waves. A whole wave is buffered before any of it leaves, so when the
@@ -67,6 +70,7 @@ func newProducer(options Options, metrics *metrics) *producer {
 		kgo.RecordPartitioner(partitioner{options.DeadLetterTopic}),
 		kgo.MetadataMinAge(100*time.Millisecond),
 		kgo.UnknownTopicRetries(1),
+		kgo.RecordDeliveryTimeout(deliveryTimeout),
 		kgo.WithHooks(p),
 	)
 	return p
@@ -105,7 +109,7 @@ func (p *producer) add(topic string, partition int32, key, value []byte, headers
 }
 
 // flush sends the wave and waits for every answer. It returns the broker's refusals by position in the wave.
-// An outage is not a refusal: it lasts until the context ends.
+// A record that may have been written is waited for until the context ends.
 func (p *producer) flush(ctx context.Context, topics map[string]*router.Topic) (map[int]error, error) {
 	defer p.reset()
 	if len(p.records) == 0 || p.dryRun {
@@ -172,21 +176,12 @@ func (p *producer) release(ctx context.Context) error {
 
 // watched makes a call, and reports on the board if the brokers are slow to answer it.
 func (p *producer) watched(ctx context.Context, what string, call func(context.Context) error) error {
-	const waiter = "send"
-	reported := make(chan struct{})
-	slow := time.AfterFunc(slowSend, func() {
-		defer close(reported)
+	return p.waits.Watch("send", func() string {
 		if len(p.largest) > 0 {
 			what += " for " + strings.Join(slices.Sorted(maps.Keys(p.largest)), ", ")
 		}
-		p.waits.Report(waiter, fmt.Errorf("the brokers have not acknowledged %s; check that they are up, with enough replicas in sync", what))
-	})
-	err := call(ctx)
-	if !slow.Stop() {
-		<-reported
-		p.waits.Clear(waiter)
-	}
-	return err
+		return "the brokers have not acknowledged " + what + "; " + checkBrokers
+	}, func() error { return call(ctx) })
 }
 
 func (p *producer) reset() {

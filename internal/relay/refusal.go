@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/outboxrouter/outbox-router/event"
 	"github.com/outboxrouter/outbox-router/internal/waits"
@@ -27,6 +29,14 @@ func (s *sending) deliver(ctx context.Context, slots []slot) error {
 // The broker refuses whole batches, so a refusal for a record's own fault does not say which record.
 // Halves are sent again, the earlier first, until the culprit is refused alone.
 func (s *sending) settle(ctx context.Context, sent int, refused []refusal) error {
+	if topics := s.blamedTogether(refused); len(topics) > 1 {
+		for _, slots := range topics {
+			if err := s.deliver(ctx, slots); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	var again []slot
 	stale, suspects := false, false
 	for _, a := range refused {
@@ -37,13 +47,17 @@ func (s *sending) settle(ctx context.Context, sent int, refused []refusal) error
 				s.facts.refresh(d.Basis, awaitedMaxAge) // the topic's limit may have changed
 			}
 			again, suspects = append(again, a.slot), true
+		case errors.Is(a.err, kgo.ErrRecordTimeout):
+			a.batch.stop(a.index, s.rests.begin(s.topicOf(a.attempt)))
 		case a.asLetter:
 			stale = true
 			s.facts.refresh(s.deadLetterBasis(), awaitedMaxAge)
 			a.batch.stop(a.index, waits.Wait{Unready: true, Why: s.unwritable(a.err).Error()})
 		case ownFault:
 			d.Refuse(reason, fmt.Errorf("topic %s refuses this record: %w", d.Topic, a.err))
-			again = append(again, a.slot)
+			if !s.trial { // its letter needs no trial
+				again = append(again, a.slot)
+			}
 		default:
 			stale = true
 			if s.topicRefuses(a) {
@@ -62,6 +76,21 @@ func (s *sending) settle(ctx context.Context, sent int, refused []refusal) error
 		return err
 	}
 	return s.deliver(ctx, again[half:])
+}
+
+// blamedTogether sorts refusals by topic if one topic may have caused them all: before
+// transaction.version 2, the client gives a forbidden topic's error to every record of the transaction.
+func (s *sending) blamedTogether(refused []refusal) map[string][]slot {
+	forbidden := func(a refusal) bool { return errors.Is(a.err, kerr.TopicAuthorizationFailed) }
+	if !s.producer.transactional() || !slices.ContainsFunc(refused, forbidden) {
+		return nil
+	}
+	topics := map[string][]slot{}
+	for _, a := range refused {
+		topic := s.topicOf(a.attempt)
+		topics[topic] = append(topics[topic], a.slot)
+	}
+	return topics
 }
 
 // recordFault recognises the refusals that some record in the batch has caused, for good.

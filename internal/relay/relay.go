@@ -56,6 +56,7 @@ type Relay struct {
 	workers  sync.Pool
 	prints   debezium.Fingerprinter
 
+	rests        rests
 	refusedSince map[string]time.Time // topics that the broker describes but will not let us write to
 
 	log     *eventLog
@@ -75,6 +76,7 @@ func New(options Options) *Relay {
 		producer:        newProducer(options, metrics),
 		workers:         sync.Pool{New: func() any { return new(worker) }},
 		prints:          debezium.NewFingerprinter(),
+		rests:           rests{},
 		refusedSince:    map[string]time.Time{},
 		log:             newEventLog(options.Log),
 		metrics:         metrics,

@@ -106,6 +106,10 @@ func (s *sending) buffer(at slot) (attempt, bool) {
 		s.finish(a, Skipped)
 		return a, false
 	case d.Action == router.Publish && e.blocker == nil:
+		if s.rests.resting(d.Topic) {
+			at.batch.stop(at.index, restWait(d.Topic))
+			return a, false
+		}
 		if a.before != nil {
 			s.ledger.Close(e.Origin)
 		}
@@ -120,6 +124,10 @@ func (s *sending) bufferLetter(a attempt) bool {
 	topic := s.round.view.Topics[s.deadLetterTopic]
 	if topic == nil || topic.Absence != "" {
 		a.batch.stop(a.index, s.deadLetterTopicWait(topic))
+		return false
+	}
+	if s.rests.resting(s.deadLetterTopic) {
+		a.batch.stop(a.index, restWait(s.deadLetterTopic))
 		return false
 	}
 	letter := s.letter(a.event())
@@ -172,7 +180,15 @@ func (r *Relay) deadLetterBasis() router.Basis {
 	return router.Basis{Kind: router.KindTopic, Name: r.deadLetterTopic, Configured: true}
 }
 
+func (s *sending) topicOf(a attempt) string {
+	if a.asLetter {
+		return s.deadLetterTopic
+	}
+	return a.event().Decision.Topic
+}
+
 func (s *sending) acknowledge(a attempt) {
+	delete(s.rests, s.topicOf(a))
 	if a.asLetter {
 		s.finish(a, DeadLettered)
 		return

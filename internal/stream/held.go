@@ -24,22 +24,15 @@ func (s *Stream) releaseHeld(stop, work context.Context) error {
 	if err := s.land(); err != nil {
 		return err
 	}
-	inputs, more, err := s.Held.Next(stop, s.owns)
-	if stop.Err() == nil {
-		s.Waits.Report("held letters", err)
-	}
-	if len(inputs) == 0 {
+	round, more := s.Held.Decide(stop, s.owns)
+	if round == nil {
 		return nil
 	}
-	batch := &relay.Batch{Events: make([]relay.Event, len(inputs))}
-	for i := range inputs {
-		batch.Events[i].Input = inputs[i]
-	}
 	// The offset stays where it is. Committing it is what fences an instance that has been replaced.
-	owner := s.ownerOf(inputs[0].Origin.Source)
+	owner := s.ownerOf(round.Batches[0].Events[0].Origin.Source)
 	at, _ := s.offsets.position(owner)
-	s.launch(work, s.Relay.Decide(work, []*relay.Batch{batch}), nil, func() []relay.Offset { return []relay.Offset{at.offset(owner)} })
-	if more && len(batch.Ready()) == len(batch.Events) {
+	s.launch(work, round, nil, func() []relay.Offset { return []relay.Offset{at.offset(owner)} })
+	if more {
 		s.releaseAt = time.Now()
 	}
 	return nil

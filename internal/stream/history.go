@@ -21,6 +21,9 @@ type history struct {
 	cut      bool                           // events were left out of seen, for lack of room
 	neededAt time.Time
 	lookBack int64 // how many offsets the next search reads
+
+	// The events between these offsets were above the mark when first met. A paused lane meets them again.
+	lastSuspect, checked int64
 }
 
 func newHistory(stored bookmark, next int64) *history {

@@ -28,7 +28,13 @@ func (s *Stream) dropRepeats(ctx context.Context, l *lane, events []relay.Event)
 		if id.Fingerprint == (debezium.Fingerprint{}) {
 			continue
 		}
+		if h.lastSuspect < offset && offset < h.checked {
+			continue
+		}
 		lowest, suspect := h.lowestOriginal(id)
+		if h.checked = max(h.checked, offset+1); suspect {
+			h.lastSuspect = max(h.lastSuspect, offset)
+		}
 		for suspect && !h.repeats(id, offset) && h.from > max(lowest, h.floor) && !h.cut && !full() {
 			if err := s.Waits.Until(ctx, "repeat filter", func(ctx context.Context) error { return s.lookBack(ctx, l, lowest) }); err != nil {
 				return err

@@ -3,6 +3,7 @@ package waits
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -120,11 +121,31 @@ func Every(ctx context.Context, interval time.Duration, do func()) {
 	}
 }
 
+const slow = 3 * time.Second
+
+// Watch makes a call, and shows it as an outage for as long as it is slow.
+func (b *Board) Watch(waiter string, why func() string, call func() error) error {
+	waiter += " (slow)"
+	shown := make(chan struct{})
+	timer := time.AfterFunc(slow, func() {
+		defer close(shown)
+		b.Set(waiter, Wait{Why: why(), Unready: true})
+	})
+	err := call()
+	if !timer.Stop() {
+		<-shown
+		b.Clear(waiter)
+	}
+	return err
+}
+
 // Until tries until it succeeds or the context ends, and meanwhile shows each failure as an outage.
 func (b *Board) Until(ctx context.Context, waiter string, try func(context.Context) error) error {
 	const retryEvery = 500 * time.Millisecond
 	for {
-		err := try(ctx)
+		err := b.Watch(waiter, func() string {
+			return fmt.Sprintf("the %s step has taken over %s; a server may be slow, or another client's transaction still open", waiter, slow)
+		}, func() error { return try(ctx) })
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}

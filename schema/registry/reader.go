@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/sr"
 	"golang.org/x/sync/errgroup"
@@ -19,13 +20,16 @@ const (
 	parallelRequests = 8
 )
 
+var errEmpty = errors.New("the registry has come back empty; restore its schemas")
+
 // A Reader reads subjects. It never registers anything.
 type Reader struct {
-	client *sr.Client
+	client      *sr.Client
+	hadSubjects atomic.Bool
 }
 
 // NewReader returns a reader on the client.
-func NewReader(client *sr.Client) *Reader { return &Reader{client} }
+func NewReader(client *sr.Client) *Reader { return &Reader{client: client} }
 
 // Ping checks that the registry answers and takes our credentials.
 func (r *Reader) Ping(ctx context.Context) error {
@@ -44,6 +48,7 @@ func (r *Reader) Read(ctx context.Context, name string, previous *schema.Subject
 	if err != nil {
 		return r.absent(ctx, name, len(known) > 0, err)
 	}
+	r.hadSubjects.Store(true)
 	numbers, err := r.client.SubjectVersions(ctx, name)
 	if err != nil {
 		return nil, Explain(err)
@@ -63,7 +68,7 @@ func (r *Reader) Read(ctx context.Context, name string, previous *schema.Subject
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelRequests)
 	for i, number := range numbers {
-		if at := slices.IndexFunc(known, func(v schema.Version) bool { return v.Number == number }); at >= 0 {
+		if at := slices.IndexFunc(known, func(v schema.Version) bool { return v.Number == number }); at >= 0 && known[at].Unusable == nil {
 			versions[i] = known[at]
 			continue
 		}
@@ -104,6 +109,11 @@ func (r *Reader) absent(ctx context.Context, name string, wasKnown bool, err err
 		if err := r.Ping(ctx); err != nil {
 			return nil, err
 		}
+	case r.hadSubjects.Load():
+		// Any other failure leaves the answer standing: the account may be unable to list subjects.
+		if err := r.checkNotEmpty(ctx); errors.Is(err, errEmpty) {
+			return nil, err
+		}
 	}
 	absence := "is not in the registry; register its schema, for example with `outbox-router schemas register`"
 	if !notFound {
@@ -116,7 +126,7 @@ func (r *Reader) absent(ctx context.Context, name string, wasKnown bool, err err
 func (r *Reader) checkNotEmpty(ctx context.Context) error {
 	subjects, err := r.client.Subjects(ctx)
 	if err == nil && len(subjects) == 0 {
-		return errors.New("the registry has come back empty; restore its schemas")
+		return errEmpty
 	}
 	return Explain(err)
 }

@@ -47,7 +47,7 @@ func TestAlertsPassPromtool(t *testing.T) {
 // The limit is the whole server's, so the test is not parallel.
 func TestPrometheusAnswersTheDashboardFromARealRouter(t *testing.T) {
 	binary := program(t, "prometheus")
-	f := startPipeline(t, "")
+	f := startPipeline(t, "database: {mark_published: true}")
 	f.setOnServer("max_slot_wal_keep_size", "1TB")
 	f.stopConnector()
 	router := f.startRouter()

@@ -144,7 +144,7 @@ func recordReader(fields []field) reader {
 		}
 		for i := range fields {
 			if d.out = append(d.out, labels[i]...); !d.inner(fields[i].node) {
-				d.refusal.Under(schema.Step{Kind: schema.Field, Name: fields[i].name})
+				d.refusal = d.refusal.Under(schema.Step{Kind: schema.Field, Name: fields[i].name})
 				return
 			}
 		}
@@ -161,7 +161,7 @@ func (n *node) readUnion(d *decoder) {
 func (n *node) readArray(d *decoder) {
 	d.blocks('[', ']', func(index int) {
 		if !d.inner(n.items) {
-			d.refusal.Under(schema.Step{Kind: schema.Element, Index: index})
+			d.refusal = d.refusal.Under(schema.Step{Kind: schema.Element, Index: index})
 		}
 	})
 }
@@ -179,7 +179,7 @@ func (n *node) readMap(d *decoder) {
 		}
 		seen[name] = true
 		if d.out = append(d.out, ':'); !d.inner(n.items) {
-			d.refusal.Under(schema.Step{Kind: schema.Key, Name: name})
+			d.refusal = d.refusal.Under(schema.Step{Kind: schema.Key, Name: name})
 		}
 	})
 }

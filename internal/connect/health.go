@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -98,9 +99,10 @@ func (s Status) Problem() string {
 // HeartbeatProblem says why a running connector is not known to stream, or "" if it is. Debezium
 // stays RUNNING while it retries a database or a slot that is gone.
 func HeartbeatProblem(properties Properties, last, now time.Time) string {
-	millis, _ := strconv.ParseInt(properties["heartbeat.interval.ms"], 10, 32)
+	interval := strings.TrimSpace(properties["heartbeat.interval.ms"])
+	millis, _ := strconv.ParseInt(interval, 10, 32)
 	switch age := now.Sub(last); {
-	case millis <= 0:
+	case millis <= 0 && !providerReference.MatchString(interval):
 		return "it sends no heartbeats, so nothing proves that it streams; run `outbox-router connector apply`"
 	case last.IsZero():
 		return "it has sent no heartbeat yet; unless it is still taking its snapshot, see the worker's log"

@@ -18,6 +18,7 @@ const (
 var (
 	secretName        = regexp.MustCompile(`(?i)password|secret|token$|jaas\.config|user\.info$|(api|private|keystore|access)\.key$`)
 	passwordInURL     = regexp.MustCompile(`://[^/\s]*:[^/\s]*@|(?i)password=`)
+	writtenPassword   = regexp.MustCompile(`://[^/\s]*:[^/\s]+@|(?i)(password|secret)\s*=\s*["']?[^\s"'&;]`)
 	providerReference = regexp.MustCompile(`\$\{[\w-]+:[^}]+\}`)
 )
 
@@ -28,7 +29,10 @@ func (p Properties) InlineSecrets() []string {
 
 func (p Properties) isSecret(name string) bool {
 	value := p[name]
-	return value != "" && (secretName.MatchString(name) || passwordInURL.MatchString(value)) && !providerReference.MatchString(value)
+	if providerReference.MatchString(value) { // It may stand for the user or the host alone.
+		return writtenPassword.MatchString(providerReference.ReplaceAllString(value, ""))
+	}
+	return value != "" && (secretName.MatchString(name) || passwordInURL.MatchString(value))
 }
 
 // shown is a property's value as it may be printed.

@@ -2,7 +2,8 @@ package router
 
 import (
 	"bytes"
-	"net/url"
+	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,13 +30,26 @@ func (r *Router) addCloudEvents(row *Row, space *Workspace, d *Decision) {
 	}
 	set("ce_specversion", []byte("1.0"), false)
 	set("ce_id", row.ID, false)
-	set("ce_source", []byte("/"+url.PathEscape(source)), true)
+	set("ce_source", asPath(source), true)
 	set("ce_type", row.EventType, false)
 	set("ce_time", event.HeaderValue(headers, event.HeaderTime), false)
 	set("ce_subject", row.AggregateID, true)
 	set("ce_partitionkey", row.PartitionKey, false)
 	set(contentType, []byte(mediaType(d)), d.Subject == nil)
 	d.Headers = space.headers.claim(headers)
+}
+
+// asPath makes a name a URI reference.
+func asPath(name string) []byte {
+	path := append(make([]byte, 0, 1+len(name)), '/')
+	for _, b := range []byte(name) {
+		if 'a' <= b|0x20 && b|0x20 <= 'z' || strings.IndexByte("0123456789-._~", b) >= 0 {
+			path = append(path, b)
+		} else {
+			path = fmt.Appendf(path, "%%%02X", b)
+		}
+	}
+	return path
 }
 
 func mediaType(d *Decision) string {

@@ -98,34 +98,23 @@ func eachValue(text io.Reader, visit func(int, []byte) error) error {
 	}
 }
 
-// dumped is a Kafka record as kcat -J prints it, or as tools do that call its payload the value.
-type dumped struct {
-	Topic   jsontext.Value `json:"topic"`
-	Key     jsontext.Value `json:"key"`
-	Offset  jsontext.Value `json:"offset"`
-	Headers jsontext.Value `json:"headers"`
-	Payload jsontext.Value `json:"payload"`
-	Value   jsontext.Value `json:"value"`
-
-	Others map[string]jsontext.Value `json:",embed"`
-}
-
-// unwrap takes a raw record's value out of a dump. Anything else is such a value already, or a row.
+// unwrap takes a raw record's value out of a dump, as kcat -J prints one or as tools do that call its
+// payload the value. Anything else is such a value already, or a row.
 func (t *Trial) unwrap(record []byte) relay.Input {
-	var dump dumped
-	if json.Unmarshal(record, &dump) != nil || dump.Topic == nil || dump.Key == nil && dump.Offset == nil ||
-		dump.Payload == nil && dump.Value == nil || dump.Others[t.IDColumn] != nil {
-		return t.input(nil, record)
-	}
-	value := dump.Value
+	var dump map[string]jsontext.Value
+	err := json.Unmarshal(record, &dump)
+	value := dump["value"]
 	if value == nil {
-		value = dump.Payload
+		value = dump["payload"]
+	}
+	if err != nil || value == nil || dump["topic"] == nil || dump["key"] == nil && dump["offset"] == nil || dump[t.IDColumn] != nil {
+		return t.input(nil, record)
 	}
 	if value.Kind() == '"' {
 		value, _ = jsontext.AppendUnquote([]byte{}, value) // Unmarshal has checked it
 	}
 	input := t.input(nil, value)
-	if bytes.Contains(dump.Headers, []byte(`"`+debezium.OldKeyHeader+`"`)) {
+	if bytes.Contains(dump["headers"], []byte(`"`+debezium.OldKeyHeader+`"`)) {
 		input.Skip = debezium.Update
 	}
 	return input

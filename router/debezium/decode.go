@@ -1,9 +1,9 @@
 package debezium
 
 import (
+	"bytes"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -39,7 +39,7 @@ type record struct {
 	members    int
 	op         []byte
 	status     []byte // of a transaction marker
-	table      []byte
+	source     []byte
 	hasTime    bool
 	hasAfter   bool
 	hasRow     bool
@@ -110,7 +110,8 @@ func (d *Decoder) readEnvelope(change *Change, found *record) {
 			}
 			found.hasAfter, found.hasRow = true, d.table.read(&d.in, nil)
 		case "source":
-			d.readSource(change, found)
+			found.source = d.in.value()
+			change.noteSource(found.source)
 		case "status":
 			found.status = d.in.text()
 		case "schema":
@@ -124,27 +125,25 @@ func (d *Decoder) readEnvelope(change *Change, found *record) {
 	}
 }
 
-func (d *Decoder) readSource(change *Change, found *record) {
-	if !d.in.enter() {
-		d.in.value()
-		return
-	}
-	for name, ok := d.in.member(); ok; name, ok = d.in.member() {
-		if value := d.in.value(); string(name) == "table" {
-			found.table = value
-		} else {
-			change.noteSource(name, value)
-		}
+// noteSource searches a well-formed source object for its two hints, which costs far less than walking
+// its many members. A name in quotes cannot occur within a string, where the quotes would be escaped.
+func (c *Change) noteSource(source []byte) {
+	c.CommittedMs = int64(leadingNumber(valueOnward(source, `"ts_ms"`)))
+	if sequence := valueOnward(source, `"sequence"`); bytes.HasPrefix(sequence, []byte(`"[`)) {
+		c.Sequence = parseSequence(sequence)
 	}
 }
 
-func (c *Change) noteSource(name, value []byte) {
-	switch string(name) {
-	case "ts_ms":
-		c.CommittedMs, _ = strconv.ParseInt(string(value), 10, 64) // only a metric needs it
-	case "sequence":
-		c.Sequence = parseSequence(value)
+// valueOnward gives the rest of a flat object from a member's value on, or nil.
+func valueOnward(object []byte, quotedName string) []byte {
+	const space = " \t\r\n"
+	for found := true; found; {
+		_, object, found = bytes.Cut(object, []byte(quotedName))
+		if value, isName := bytes.CutPrefix(bytes.TrimLeft(object, space), []byte(":")); isName {
+			return bytes.TrimLeft(value, space)
+		}
 	}
+	return nil
 }
 
 func (d *Decoder) classify(found *record, types columnTypes, change *Change) error {
@@ -172,7 +171,7 @@ func (d *Decoder) classifyRow(found *record, types columnTypes, change *Change) 
 		return errors.New("the change event has no row in its after member")
 	}
 	if !d.table.couldBeEvent() {
-		if change.Skip = controlTable(found.table); change.Skip != "" {
+		if change.Skip = controlTable(found.source); change.Skip != "" {
 			return nil
 		}
 	}
@@ -188,7 +187,8 @@ func (d *Decoder) classifyRow(found *record, types columnTypes, change *Change) 
 
 // controlTable knows Debezium's own tables by their customary names. The row of any other table
 // becomes a dead letter, since it may be an event under column names that were not configured.
-func controlTable(name []byte) Skip {
+func controlTable(source []byte) Skip {
+	name, _, _ := bytes.Cut(valueOnward(source, `"table"`), []byte(","))
 	words := strings.FieldsFunc(strings.ToLower(string(name)), func(r rune) bool { return !unicode.IsLetter(r) })
 	switch {
 	case slices.Contains(words, "signal") || slices.Contains(words, "signals"):

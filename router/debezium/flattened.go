@@ -1,9 +1,6 @@
 package debezium
 
-import (
-	"bytes"
-	"errors"
-)
+import "errors"
 
 // decodeFlattened reads a row that ExtractNewRecordState has taken out of its change event.
 func (d *Decoder) decodeFlattened(value []byte, types columnTypes, change *Change) error {
@@ -30,9 +27,11 @@ func (d *Decoder) readBareRow(value []byte, change *Change) (op []byte, err erro
 	deleted := false
 	d.in.start(value)
 	isRow := d.table.read(&d.in, func(name, value []byte) {
-		switch ofSource, ok := bytes.CutPrefix(name, []byte("__source_")); {
-		case ok:
-			change.noteSource(ofSource, value)
+		switch {
+		case string(name) == "__source_ts_ms":
+			change.CommittedMs = int64(leadingNumber(value))
+		case string(name) == "__source_sequence":
+			change.Sequence = parseSequence(value)
 		case string(name) == "__op":
 			op = d.in.textOf(value)
 		case string(name) == "__deleted":

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"hash/maphash"
-	"strconv"
 
 	"github.com/outboxrouter/outbox-router/router"
 )
@@ -18,18 +17,21 @@ func (s Sequence) Compare(other Sequence) int {
 	return cmp.Or(cmp.Compare(s.PreviousCommit, other.PreviousCommit), cmp.Compare(s.LSN, other.LSN))
 }
 
-// parseSequence reads text such as ["22565776","22566024"] or [null,"22276616"], however it is escaped.
+// parseSequence reads text that starts as ["22565776","22566024"] or [null,"22276616"], however it is escaped.
 // It is only a hint, so what cannot be read is zero.
 func parseSequence(text []byte) Sequence {
 	first, second, _ := bytes.Cut(text, []byte(","))
-	number := func(text []byte) uint64 {
-		if text = bytes.Trim(text, `[]"\ `); len(text) == 0 || string(text) == "null" {
-			return 0 // the parser's error would be allocated
+	return Sequence{leadingNumber(first), leadingNumber(second)}
+}
+
+func leadingNumber(text []byte) (number uint64) {
+	for _, digit := range bytes.TrimLeft(text, `["\ `) {
+		if digit < '0' || digit > '9' {
+			break
 		}
-		n, _ := strconv.ParseUint(string(text), 10, 64)
-		return n
+		number = 10*number + uint64(digit-'0')
 	}
-	return Sequence{number(first), number(second)}
+	return number
 }
 
 // A Fingerprint is 128 bits that are equal for two rows with the same id, topic, key, type, time and

@@ -77,7 +77,7 @@ const (
 	Hex       Encoding = "hex"
 )
 
-// BinaryMember, when true in a row read from the table, says that its payload is bytea in base64.
+// BinaryMember says, in a row read from the table, whether its payload is bytea in base64.
 const BinaryMember = "__binary_payload"
 
 // A Placement carries one more column into the record.

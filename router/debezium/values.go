@@ -93,7 +93,8 @@ func (d *Decoder) time(text []byte, of columnType) ([]byte, error) {
 	if len(text) == 0 || len(text) > len(time.DateOnly) && text[len(time.DateOnly)] == 'T' && text[len(text)-1] == 'Z' {
 		return text, nil
 	}
-	at, known := time.Time{}, false
+	var at time.Time
+	var known bool
 	if count, err := strconv.ParseInt(string(text), 10, 64); err == nil {
 		if at, err = sinceEpoch(count, cmp.Or(of.unit, d.layout.TimeUnit)); err != nil {
 			return nil, err

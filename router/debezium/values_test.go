@@ -156,6 +156,20 @@ func TestCapturedEventRouterTable(t *testing.T) {
 	expect(t, "tracestate", row, row.Tracestate, "a=1,b=x:y")
 }
 
+func TestSourceHintsAreFoundHoweverTheyAreWritten(t *testing.T) {
+	for source, want := range map[string]string{
+		`{"db":"ts_ms","name":"\"ts_ms\":9","ts_ms" : 3, "sequence" : "[null,\"2\"]"}`: "3 {0 2}",
+		`{"sequence":null,"ts_ms":null,"lsn":5}`:                                       "0 {0 0}",
+		`"shop"`:                                                                       "0 {0 0}",
+	} {
+		var change debezium.Change
+		must(t, debezium.NewDecoder(debezium.EventOutbox()).Decode([]byte(`{"op":"c","after":{},"source":`+source+`,"ts_ms":7}`), &change))
+		if got := fmt.Sprint(change.CommittedMs, change.Sequence); got != want {
+			t.Errorf("%s: got %s, want %s", source, got, want)
+		}
+	}
+}
+
 func TestFlattenedRowGivesItsPlaceInTheStream(t *testing.T) {
 	var change debezium.Change
 	must(t, debezium.NewDecoder(debezium.EventOutbox()).Decode([]byte(`{"payload":"{}","__op":"r","__source_sequence":"[\"1\",\"2\"]","__source_ts_ms":3}`), &change))

@@ -67,9 +67,9 @@ func TestLibraries(t *testing.T) {
 	}
 }
 
-func (db *appDatabase) exec(statement string, args ...any) {
+func (db *appDatabase) exec(statement string) {
 	db.t.Helper()
-	_, err := db.owner.Exec(db.t.Context(), statement, args...)
+	_, err := db.owner.Exec(db.t.Context(), statement)
 	check(db.t, err)
 }
 

@@ -12,10 +12,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/outboxrouter/outbox-router/router/debezium"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/outboxrouter/outbox-router/internal/config"
+	"github.com/outboxrouter/outbox-router/router/debezium"
 )
 
 const (
@@ -186,7 +186,7 @@ func TestEachMistakeIsOneProblemThatNamesItsCause(t *testing.T) {
 		minimal + "    subject: {topic}":                  "put it in quotes",
 		minimal + "    event_types: []":                   "list is empty",
 		minimal + "    event_types: A, B":                 "not one name",
-		minimal + "    schema_file: a.proto":              ".avsc",
+		minimal + "    schema_file: a.xsd":                ".avsc",
 
 		minimal + "topics: {defaults: {partitions: 0}}":                          "from 1 to",
 		minimal + "topics: {defaults: {replication: 1, min_insync_replicas: 2}}": "every write would fail",

@@ -58,3 +58,25 @@ func TestFacts(t *testing.T) {
 		t.Errorf("got %v and %q", fit.Check(pipeline, nil), notes)
 	}
 }
+
+func TestAnswersAdaptToTheTable(t *testing.T) {
+	for want, columns := range map[string]map[string]string{
+		`event_outbox "created_at" "" true`: nil,
+		`event_outbox "" "text" false`:      {"id": "uuid", "payload": "text"},
+		`eventrouter "" "base64" false`:     {"aggregatetype": "text", "aggregateid": "bigint", "payload": "bytea"},
+	} {
+		answers := setup.Answers{Name: "x", Brokers: []string{"localhost:1"}, Table: "outbox", Topics: []string{"t"}, DatabaseURL: "postgres://localhost/x"}
+		setup.Facts{Columns: columns}.Adapt(&answers)
+		text, err := answers.Configuration()
+		if err != nil {
+			t.Fatal(err)
+		}
+		cfg, err := config.Parse(text, os.LookupEnv)
+		if err != nil {
+			t.Fatalf("%v\n%s", err, text)
+		}
+		if got := fmt.Sprintf("%s %q %q %v", cfg.Source.Layout, cfg.Source.Columns.CreatedAt, cfg.Source.PayloadEncoding, cfg.Database.MarkPublished); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

@@ -40,6 +40,7 @@ func (s *Stream) clientOptions(connected context.Context) []kgo.Opt {
 		kgo.KeepControlRecords(), // so that the commit passes a final transaction marker, and lag reaches zero
 		kgo.FetchMaxBytes(fetchBytes),
 		kgo.FetchMaxPartitionBytes(fetchPartitionBytes),
+		kgo.WithDecompressor(s.budget),
 		kgo.FetchMaxWait(fetchWait),
 		kgo.MetadataMinAge(250*time.Millisecond),
 		kgo.MetadataMaxAge(15*time.Second), // finds added partitions

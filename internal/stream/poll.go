@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/outboxrouter/outbox-router/internal/relay"
+	"github.com/outboxrouter/outbox-router/internal/scan"
 )
 
 // A fetch error comes again for as long as its cause lasts, but nothing tells of an idle partition's recovery.
@@ -41,6 +42,7 @@ func (s *Stream) poll(stop context.Context) kgo.Fetches {
 		cancel()
 	}()
 	fetches := s.client.PollFetches(ctx)
+	s.budget.Renew()
 	close(polled)
 	<-woken // so that it cannot take a nudge that is meant for the next poll
 	fetches.EachError(s.fetchFailed)
@@ -59,7 +61,7 @@ func (s *Stream) fetchFailed(topic string, id int32, err error) {
 	_, ofGroup := errors.AsType[*kgo.ErrGroupSession](err)
 	_, lost := errors.AsType[*kgo.ErrDataLoss](err)
 	switch p := (partition{topic, id}); {
-	case errors.Is(err, context.Canceled):
+	case errors.Is(err, context.Canceled), errors.Is(err, scan.ErrBudgetSpent):
 	case ofGroup:
 		if !s.joined.Load() {
 			s.Waits.Report(groupWaiter, fmt.Errorf("not a member of consumer group %s: %w", s.Group, err))

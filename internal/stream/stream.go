@@ -16,6 +16,7 @@ import (
 	"github.com/outboxrouter/outbox-router/internal/dlq"
 	"github.com/outboxrouter/outbox-router/internal/letters"
 	"github.com/outboxrouter/outbox-router/internal/relay"
+	"github.com/outboxrouter/outbox-router/internal/scan"
 	"github.com/outboxrouter/outbox-router/internal/waits"
 )
 
@@ -54,6 +55,7 @@ type Stream struct {
 	offsets *offsets
 	watch   *watch
 	metrics *metrics
+	budget  *scan.Budget
 
 	client      *kgo.Client
 	lanes       map[partition]*lane
@@ -71,7 +73,7 @@ type Stream struct {
 // New returns a stream that has not joined its group yet.
 func New(options Options) *Stream {
 	options.RepeatLimit = cmp.Or(options.RepeatLimit, DefaultRepeatLimit)
-	s := &Stream{Options: options, lanes: map[partition]*lane{}, wake: make(chan struct{}, 1)}
+	s := &Stream{Options: options, budget: scan.NewBudget(), lanes: map[partition]*lane{}, wake: make(chan struct{}, 1)}
 	s.offsets, s.metrics = newOffsets(options.Waits), newMetrics(options.Metrics, options.Topics)
 	s.watch = newWatch(options, s.offsets, s.metrics)
 	return s

@@ -26,8 +26,16 @@ func Missing(ctx context.Context) []string {
 	return nil
 }
 
+const needProcesses = "STACK=processes"
+
+// MissingForOptions names what is lacking for UpWith.
+func MissingForOptions(context.Context) []string { return []string{needProcesses} }
+
 // create brings up the compose file's services without its router and set-up steps, on free ports.
-func create(ctx context.Context) (*Stack, error) {
+func create(ctx context.Context, options Options) (*Stack, error) {
+	if options != (Options{}) {
+		return nil, errors.New("the compose file has one shape only; use " + needProcesses)
+	}
 	root, err := Root(ctx)
 	if err != nil {
 		return nil, err

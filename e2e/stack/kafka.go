@@ -6,12 +6,15 @@ import (
 	"bytes"
 	"context"
 	"embed"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
 	"text/template"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/outboxrouter/outbox-router/e2e/maven"
 	"github.com/outboxrouter/outbox-router/e2e/proc"
@@ -33,53 +36,80 @@ var (
 
 // kafkaLayout fills the templates in files/.
 type kafkaLayout struct {
-	Dir, Plugins                string
-	Broker, Controller, Connect string // host:port
+	Options
+
+	Dir, Plugins               string
+	Connect                    string   // host:port
+	Plain, Secure, Controllers []string // host:port, by broker
+	Node                       int      // the broker whose file is being filled
+
+	jars string
 }
 
-// newKafka prepares a broker and a Connect worker, and starts neither.
-func newKafka(ctx context.Context, layout kafkaLayout) (broker, worker *process, err error) {
-	jars, err := maven.Resolve(ctx, kafkaPOM)
-	if err != nil {
-		return nil, nil, err
+// Replicas is the replication factor of every topic.
+func (l kafkaLayout) Replicas() int { return min(len(l.Plain), 3) }
+
+// InSync is min.insync.replicas.
+func (l kafkaLayout) InSync() int { return l.Replicas()/2 + 1 }
+
+// newKafka prepares the brokers and a Connect worker, and starts none.
+func newKafka(ctx context.Context, layout kafkaLayout) (runners map[Service]runner, err error) {
+	if layout.jars, err = maven.Resolve(ctx, kafkaPOM); err != nil {
+		return nil, err
 	}
 	debezium, err := maven.Resolve(ctx, debeziumPOM)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	layout.Plugins = filepath.Dir(debezium)
-	if broker, err = newJVM(Kafka, jars, "kafka.Kafka", layout); err != nil {
-		return nil, nil, err
+	runners = map[Service]runner{}
+	if runners[Connect], err = layout.newJVM(Connect, Connect, "org.apache.kafka.connect.cli.ConnectDistributed", layout.BriefConnect); err != nil {
+		return nil, err
 	}
-	if worker, err = newJVM(Connect, jars, "org.apache.kafka.connect.cli.ConnectDistributed", layout); err != nil {
-		return nil, nil, err
+	var formatting errgroup.Group
+	for layout.Node = range layout.Plain {
+		broker := Broker(layout.Node)
+		if runners[broker], err = layout.newJVM(broker, Kafka, "kafka.Kafka", layout.BriefBrokers); err != nil {
+			break
+		}
+		format := layout.java(ctx, true, "kafka.tools.StorageTool", "format", "-t", clusterID, "-c", string(broker)+".properties")
+		if layout.TransactionVersion > 0 {
+			format.Args = append(format.Args, "--feature", fmt.Sprint("transaction.version=", layout.TransactionVersion))
+		}
+		formatting.Go(func() error {
+			_, err := proc.Output(format)
+			return err
+		})
 	}
-	_, err = proc.Output(java(ctx, jars, layout.Dir, "kafka.tools.StorageTool", "format", "-t", clusterID, "-c", "kafka.properties"))
-	return broker, worker, err
+	return runners, errors.Join(err, formatting.Wait())
 }
 
-func newJVM(service Service, jars, class string, layout kafkaLayout) (*process, error) {
+// newJVM writes a service's settings from the template for its kind.
+func (l kafkaLayout) newJVM(service, kind Service, class string, brief bool) (*process, error) {
 	file := string(service) + ".properties"
-	settings, err := template.ParseFS(properties, "files/"+file)
+	settings, err := template.ParseFS(properties, "files/"+string(kind)+".properties")
 	if err != nil {
 		return nil, err
 	}
 	var filled bytes.Buffer
-	if err := settings.Execute(&filled, layout); err != nil {
+	if err := settings.Execute(&filled, l); err != nil {
 		return nil, err
 	}
 	return &process{
-		command: func(ctx context.Context) *exec.Cmd { return java(ctx, jars, layout.Dir, class, file) },
-		logFile: filepath.Join(layout.Dir, string(service)+".log"),
+		command: func(ctx context.Context) *exec.Cmd { return l.java(ctx, brief, class, file) },
+		logFile: filepath.Join(l.Dir, string(service)+".log"),
 		gentle:  syscall.SIGTERM,
 		fatal:   syscall.SIGKILL,
-	}, os.WriteFile(filepath.Join(layout.Dir, file), filled.Bytes(), 0o600)
+	}, os.WriteFile(filepath.Join(l.Dir, file), filled.Bytes(), 0o600)
 }
 
-func java(ctx context.Context, jars, dir string, args ...string) *exec.Cmd {
-	flags := []string{"-Xmx1g", "-XX:-UsePerfData", "-Djava.io.tmpdir=" + dir, "-Dlog4j2.level=WARN", "-cp", filepath.Join(jars, "*")}
+func (l kafkaLayout) java(ctx context.Context, brief bool, args ...string) *exec.Cmd {
+	flags := []string{"-Xmx1g", "-XX:-UsePerfData", "-Djava.io.tmpdir=" + l.Dir, "-Dlog4j2.level=WARN", "-cp", filepath.Join(l.jars, "*")}
+	if brief {
+		flags = append(flags, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-BytecodeVerificationRemote")
+	}
 	cmd := exec.CommandContext(ctx, "java", append(flags, args...)...)
-	cmd.Dir = dir
+	cmd.Dir = l.Dir
 	cmd.Env = append(os.Environ(), "OUTBOX_DB_PASSWORD="+DebeziumPassword)
 	return cmd
 }

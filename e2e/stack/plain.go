@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"os/exec"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
@@ -28,12 +29,16 @@ func Missing(ctx context.Context) []string {
 	return missing
 }
 
-func create(ctx context.Context) (*Stack, error) {
+// MissingForOptions names what is lacking for UpWith.
+func MissingForOptions(ctx context.Context) []string { return Missing(ctx) }
+
+func create(ctx context.Context, options Options) (*Stack, error) {
 	bin, err := PostgresBin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	addrs, err := proc.FreeAddrs(ctx, 4)
+	brokers := max(options.Brokers, 1)
+	addrs, err := proc.FreeAddrs(ctx, 2+3*brokers)
 	if err != nil {
 		return nil, err
 	}
@@ -41,9 +46,13 @@ func create(ctx context.Context) (*Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	layout := kafkaLayout{Dir: dir.Path, Broker: addrs[0], Controller: addrs[1], Connect: addrs[2]}
-	schemas := &registry{addr: addrs[3], handler: srfake.NewRegistry().Handler()}
-	broker, worker, err := newKafka(ctx, layout)
+	schemas := &registry{addr: addrs[0], handler: srfake.NewRegistry().Handler()}
+	listeners := slices.Collect(slices.Chunk(addrs[2:], brokers))
+	layout := kafkaLayout{Options: options, Dir: dir.Path, Connect: addrs[1], Plain: listeners[0], Controllers: listeners[1]}
+	if options.KeyStore != "" {
+		layout.Secure = listeners[2]
+	}
+	runners, err := newKafka(ctx, layout)
 	if err != nil {
 		return nil, errors.Join(err, dir.Remove())
 	}
@@ -51,17 +60,22 @@ func create(ctx context.Context) (*Stack, error) {
 	if err != nil {
 		return nil, errors.Join(err, dir.Remove())
 	}
+	runners[Postgres], runners[Registry] = database.process, schemas
 	return &Stack{
 		Endpoints: Endpoints{
 			Postgres:            database.Addr,
 			PostgresFromConnect: database.Addr,
-			Brokers:             []string{layout.Broker},
+			Brokers:             layout.Plain,
+			SecureBrokers:       layout.Secure,
 			RegistryURL:         "http://" + schemas.addr,
 			ConnectURL:          "http://" + layout.Connect,
 		},
-		runners: map[Service]runner{Postgres: database.process, Kafka: broker, Registry: schemas, Connect: worker},
-		remove: func(ctx context.Context) error {
-			return errors.Join(worker.kill(ctx), schemas.kill(ctx), broker.kill(ctx), database.Down(ctx), dir.Remove())
+		runners: runners,
+		remove: func(ctx context.Context) (err error) {
+			for _, r := range runners {
+				err = errors.Join(err, r.kill(ctx))
+			}
+			return errors.Join(err, database.Down(ctx), dir.Remove())
 		},
 	}, nil
 }

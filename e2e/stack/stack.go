@@ -27,6 +27,14 @@ const (
 	Connect  Service = "connect"
 )
 
+// Broker names one of a stack's brokers, counted from 0.
+func Broker(index int) Service {
+	if index == 0 {
+		return Kafka
+	}
+	return Service(fmt.Sprint(Kafka, "-", index+1))
+}
+
 // Services lists the services in the order in which they start.
 func Services() []Service { return []Service{Postgres, Kafka, Registry, Connect} }
 
@@ -43,6 +51,7 @@ type Endpoints struct {
 	Postgres            string // host:port
 	PostgresFromConnect string // host:port, as the Connect worker reaches it
 	Brokers             []string
+	SecureBrokers       []string // under Options.KeyStore
 	RegistryURL         string
 	ConnectURL          string
 }
@@ -74,11 +83,33 @@ type Stack struct {
 	remove  func(context.Context) error
 }
 
-// Up starts a stack and returns once every service answers.
-func Up(ctx context.Context) (*Stack, error) {
-	s, err := create(ctx)
+// Options asks for a stack other than the usual one. It needs plain processes.
+type Options struct {
+	Brokers            int // 1 if unset; from 3 on, topics have 3 replicas, of which 2 must be in sync
+	TransactionVersion int // Kafka's transaction.version; its newest if unset
+
+	// A brief JVM starts in half the time, and never reaches its full speed.
+	BriefBrokers, BriefConnect bool
+
+	// KeyStore is a PEM file with a private key and its self-signed certificate. With it the brokers also
+	// listen on SecureBrokers, where they demand that certificate and SCRAM-SHA-512, and apply ACLs.
+	KeyStore string
+}
+
+// Up starts the usual stack and returns once every service answers.
+func Up(ctx context.Context) (*Stack, error) { return UpWith(ctx, Options{}) }
+
+// UpWith is Up with options.
+func UpWith(ctx context.Context, options Options) (*Stack, error) {
+	s, err := create(ctx, options)
 	if err != nil {
 		return nil, err
+	}
+	// No broker answers before most of them run.
+	for i := range s.Brokers {
+		if err := s.runners[Broker(i)].launch(ctx); err != nil {
+			return nil, errors.Join(err, s.Down(context.WithoutCancel(ctx)))
+		}
 	}
 	for _, service := range Services() {
 		if err := s.Start(ctx, service); err != nil {
@@ -121,12 +152,15 @@ func (e Endpoints) probe(ctx context.Context, service Service) error {
 	switch service {
 	case Postgres:
 		return probePostgres(ctx, e.Postgres)
-	case Kafka:
-		return probeKafka(ctx, e.Brokers[0])
 	case Registry:
 		return await.Answers(ctx, e.RegistryURL+"/subjects", http.StatusOK)
 	case Connect:
 		return await.Answers(ctx, e.ConnectURL+"/health", http.StatusOK)
+	}
+	for i, addr := range e.Brokers {
+		if service == Broker(i) {
+			return probeKafka(ctx, addr, len(e.Brokers))
+		}
 	}
 	return await.GiveUp(fmt.Errorf("no service is called %q", service))
 }
@@ -139,15 +173,15 @@ func probePostgres(ctx context.Context, addr string) error {
 	return conn.Close(ctx)
 }
 
-func probeKafka(ctx context.Context, addr string) error {
+func probeKafka(ctx context.Context, addr string, want int) error {
 	conn, err := kafka.DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	brokers, err := conn.Brokers()
-	if err == nil && len(brokers) == 0 {
-		return errors.New("no broker has joined the cluster")
+	if err == nil && len(brokers) < want {
+		return fmt.Errorf("%d of %d brokers have joined the cluster", len(brokers), want)
 	}
 	return err
 }

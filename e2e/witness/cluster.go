@@ -62,21 +62,31 @@ func (c *Cluster) End(ctx context.Context, topic string) (int64, error) {
 
 // Committed returns the sum of a group's committed offsets on a topic.
 func (c *Cluster) Committed(ctx context.Context, group, topic string) (int64, error) {
+	offsets, err := c.Offsets(ctx, group, topic)
+	var sum int64
+	for _, offset := range offsets {
+		sum += offset
+	}
+	return sum, err
+}
+
+// Offsets returns a group's committed offsets on a topic by partition, with 0 for none.
+func (c *Cluster) Offsets(ctx context.Context, group, topic string) (map[int]int64, error) {
 	partitions, err := c.partitions(ctx, topic)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	response, err := c.Client.OffsetFetch(ctx, &kafka.OffsetFetchRequest{GroupID: group, Topics: map[string][]int{topic: partitions}})
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	var sum int64
+	offsets := map[int]int64{}
 	err = response.Error
 	for _, partition := range response.Topics[topic] {
-		sum += max(partition.CommittedOffset, 0)
+		offsets[partition.Partition] = max(partition.CommittedOffset, 0)
 		err = errors.Join(err, partition.Error)
 	}
-	return sum, err
+	return offsets, err
 }
 
 // Setting returns one of a topic's settings, such as cleanup.policy.

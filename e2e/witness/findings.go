@@ -19,7 +19,13 @@ const (
 	Duplicated Fault = "duplicated"   // delivered again
 	OutOfOrder Fault = "out of order" // first delivered after a later event of its key
 	Misplaced  Fault = "misplaced"    // not on the partition that Java's partitioner picks
+	Replayed   Fault = "replayed"     // unaltered, but for a replay_count that was not expected
 )
+
+// Faults lists them all.
+func Faults() []Fault {
+	return []Fault{Lost, Invented, Altered, Duplicated, OutOfOrder, Misplaced, Replayed}
+}
 
 // Finding counts one fault, with its first few cases.
 type Finding struct {

@@ -105,7 +105,12 @@ func (a *Audit) See(r Record) {
 		return
 	}
 	if detail := a.alteration(r, want); detail != "" {
-		note(Altered, ": "+detail)
+		r.Headers = slices.DeleteFunc(slices.Clone(r.Headers), func(h kafka.Header) bool { return h.Key == "replay_count" })
+		if a.alteration(r, want) == "" {
+			note(Replayed, "")
+		} else {
+			note(Altered, ": "+detail)
+		}
 	}
 	if right := javaPartition(r.Key, r.Partitions); r.Partition != right {
 		note(Misplaced, fmt.Sprintf(": belongs on partition %d", right))

@@ -16,6 +16,7 @@ func TestAuditCatchesPlantedFaults(t *testing.T) {
 	// Java's murmur2 gives 479470107 for abc and -790332482 for foobar: partitions 3 and 0 of 6.
 	partitions := map[string]int{"abc": 3, "foobar": 0}
 	committed := []struct{ id, key string }{{"a1", "abc"}, {"a2", "abc"}, {"a3", "abc"}, {"f1", "foobar"}}
+	replayed := kafka.Header{Key: "replay_count", Value: []byte("1")}
 
 	tests := map[string]struct {
 		plant func(r records) records
@@ -35,6 +36,8 @@ func TestAuditCatchesPlantedFaults(t *testing.T) {
 		"another schema":         {func(r records) records { r[0].Value[4] = 8; return r }, counts{witness.Altered: 1}},
 		"a missing header":       {func(r records) records { r[0].Headers = r[0].Headers[:1]; return r }, counts{witness.Altered: 1}},
 		"a repeated header":      {func(r records) records { r[0].Headers = append(r[0].Headers, r[0].Headers[1]); return r }, counts{witness.Altered: 1}},
+		"a replay":               {func(r records) records { r[0].Headers = append(r[0].Headers, replayed); return r }, counts{witness.Replayed: 1}},
+		"an altered replay":      {func(r records) records { r[0].Headers[1] = replayed; return r }, counts{witness.Altered: 1}},
 		"a time that is not UTC": {func(r records) records { r[0].Headers[1].Value = []byte("2026-01-02T04:04:05.6+01:00"); return r }, counts{witness.Altered: 1}},
 	}
 	for name, test := range tests {

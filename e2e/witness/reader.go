@@ -3,6 +3,7 @@
 package witness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,7 +55,7 @@ func (c *Cluster) Scan(ctx context.Context, topic string, visit func(Record) err
 		s := scan{
 			place: Record{Topic: topic, Partition: span.Partition, Partitions: len(spans)},
 			next:  span.FirstOffset,
-			open:  map[int64][]Record{},
+			open:  map[int64]*transaction{},
 			visit: visit,
 		}
 		for s.next < span.LastOffset {
@@ -62,17 +63,47 @@ func (c *Cluster) Scan(ctx context.Context, topic string, visit func(Record) err
 				return fmt.Errorf("reading %s/%d at offset %d: %w", topic, span.Partition, s.next, err)
 			}
 		}
+		for _, unfinished := range s.open {
+			unfinished.ended = true
+		}
+		if err := s.release(); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
 // scan reads one partition batch by batch, because kafka-go's Reader would hand over transaction markers
-// and aborted records. A transaction's records are visited when its commit marker is read.
+// and aborted records. Records are visited in offset order, as a consumer that reads committed meets them.
 type scan struct {
-	place Record
-	next  int64
-	open  map[int64][]Record // by producer id
-	visit func(Record) error
+	place  Record
+	next   int64
+	open   map[int64]*transaction // by producer id
+	queued []queued               // from the first record of an open transaction on
+	visit  func(Record) error
+}
+
+type transaction struct{ ended, committed bool }
+
+type queued struct {
+	Record
+
+	in *transaction // nil outside any
+}
+
+// release visits the queued records up to the first whose transaction is open.
+func (s *scan) release() error {
+	for ; len(s.queued) > 0; s.queued = s.queued[1:] {
+		switch first := s.queued[0]; {
+		case first.in == nil || first.in.committed:
+			if err := s.visit(first.Record); err != nil {
+				return err
+			}
+		case !first.in.ended:
+			return nil
+		}
+	}
+	return nil
 }
 
 func (s *scan) fetch(ctx context.Context, client *kafka.Client) error {
@@ -102,12 +133,17 @@ func (s *scan) fetch(ctx context.Context, client *kafka.Client) error {
 			return err
 		}
 	}
-	return nil
+	return s.release()
 }
 
 func (s *scan) readBatch(batch *protocol.RecordBatch) error {
 	first := s.next
 	s.next = max(s.next, batch.BaseOffset+1) // compaction can leave a batch empty
+	var in *transaction
+	if batch.Attributes.Transactional() {
+		in = cmp.Or(s.open[batch.ProducerID], &transaction{})
+		s.open[batch.ProducerID] = in
+	}
 	for {
 		raw, err := batch.ReadRecord()
 		if errors.Is(err, io.EOF) {
@@ -128,30 +164,21 @@ func (s *scan) readBatch(batch *protocol.RecordBatch) error {
 		if record.Value, err = protocol.ReadAll(raw.Value); err != nil {
 			return err
 		}
-		if batch.Attributes.Transactional() {
-			s.open[batch.ProducerID] = append(s.open[batch.ProducerID], record)
-		} else if err := s.visit(record); err != nil {
-			return err
-		}
+		s.queued = append(s.queued, queued{record, in})
 	}
 }
 
 func (s *scan) endTransaction(batch *protocol.ControlBatch) error {
 	const commitMarker = 1
 	s.next = batch.BaseOffset + 1
-	records := s.open[batch.ProducerID]
-	delete(s.open, batch.ProducerID)
-	if len(records) == 0 {
+	ending := s.open[batch.ProducerID]
+	if ending == nil {
 		return nil
 	}
+	delete(s.open, batch.ProducerID)
 	marker, err := batch.ReadControlRecord()
-	if err != nil || marker.Type != commitMarker {
-		return err
+	if err == nil {
+		*ending = transaction{ended: true, committed: marker.Type == commitMarker}
 	}
-	for _, record := range records {
-		if err := s.visit(record); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }

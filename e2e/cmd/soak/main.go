@@ -1,0 +1,79 @@
+// Command soak runs a long schedule of faults on a stack of its own. docs/testing.md describes it.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/outboxrouter/outbox-router/e2e/faults"
+	"github.com/outboxrouter/outbox-router/e2e/pipeline"
+	"github.com/outboxrouter/outbox-router/e2e/stack"
+)
+
+func main() {
+	plan := faults.Plan{Outages: faults.Outages(), Logf: log.Printf}
+	options := stack.Options{BriefBrokers: true}
+	flag.Uint64Var(&plan.Seed, "seed", rand.Uint64N(1_000_000), "fixes the schedule")
+	flag.IntVar(&plan.Faults, "faults", 200, "the fewest faults for each pipeline")
+	flag.IntVar(&plan.Events, "events", 2_000_000, "the fewest events for each pipeline")
+	flag.DurationVar(&plan.Pause, "pause", 30*time.Millisecond, "each writer's rest between transactions")
+	flag.DurationVar(&plan.Rest, "rest", 4*time.Second, "the longest rest between two faults of a schedule")
+	flag.DurationVar(&plan.OutageRest, "outage-rest", time.Minute, "the rest between two outages of a server")
+	flag.IntVar(&plan.BadOneIn, "bad", 5000, "two events in so many are bad")
+	flag.IntVar(&options.Brokers, "brokers", 3, "how many brokers to start")
+	flag.IntVar(&options.TransactionVersion, "transaction-version", 0, "Kafka's transaction.version (default: its newest)")
+	sources := flag.String("sources", faults.Debezium, "the sources to test, with commas between")
+	deliveries := flag.String("deliveries", faults.AtLeastOnce+","+faults.ExactlyOnce, "the deliveries to test, with commas between")
+	flag.Func("outages", fmt.Sprintf("some of %q, with commas between (default: all)", plan.Outages), func(list string) error {
+		plan.Outages = nil
+		for name := range strings.SplitSeq(list, ",") {
+			if !slices.Contains(faults.Outages(), faults.Outage(name)) {
+				return fmt.Errorf("no outage is called %q", name)
+			}
+			plan.Outages = append(plan.Outages, faults.Outage(name))
+		}
+		return nil
+	})
+	flag.Parse()
+	for source := range strings.SplitSeq(*sources, ",") {
+		for delivery := range strings.SplitSeq(*deliveries, ",") {
+			plan.Modes = append(plan.Modes, faults.Mode{Source: source, Delivery: delivery})
+		}
+	}
+	if err := soak(options, plan); err != nil {
+		log.Fatalf("seed %d: %v", plan.Seed, err)
+	}
+}
+
+func soak(options stack.Options, plan faults.Plan) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	root, err := stack.Root(ctx)
+	if err != nil {
+		return err
+	}
+	log.Printf("seed %d", plan.Seed)
+	servers, err := stack.UpWith(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, servers.Down(context.WithoutCancel(ctx))) }()
+	results, err := faults.Run(ctx, servers, pipeline.Site{Root: root, Binary: pipeline.Built(root)}, plan)
+	for _, result := range results {
+		fmt.Println(result)
+		if broken := result.Err(); broken != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", result.Mode, broken))
+		}
+	}
+	return err
+}

@@ -1,0 +1,146 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/outboxrouter/outbox-router/e2e/await"
+	"github.com/outboxrouter/outbox-router/e2e/stack"
+)
+
+// An Outage is a fault of a server that the pipelines share.
+type Outage string
+
+// The outages.
+const (
+	SecondSnapshot Outage = "second snapshot"
+	ConnectKilled  Outage = "Connect killed"
+	BrokerKilled   Outage = "broker killed"
+	BrokerStopped  Outage = "broker stopped"
+	PostgresKilled Outage = "PostgreSQL killed"
+	RegistryKilled Outage = "registry killed"
+)
+
+// Outages lists them all.
+func Outages() []Outage {
+	return []Outage{SecondSnapshot, ConnectKilled, BrokerKilled, BrokerStopped, PostgresKilled, RegistryKilled}
+}
+
+func (r *run) outages() schedule {
+	streamed := slices.DeleteFunc(slices.Clone(r.subjects), func(s *subject) bool { return s.Source != Debezium })
+	anyBroker := func(random *rand.Rand) stack.Service { return stack.Broker(random.IntN(len(r.stack.Brokers))) }
+	only := func(service stack.Service) func(*rand.Rand) stack.Service {
+		return func(*rand.Rand) stack.Service { return service }
+	}
+	kinds := map[Outage]fault{
+		SecondSnapshot: {strike: r.snapshotAgain, hits: streamed},
+		ConnectKilled:  {strike: r.killConnect, hits: streamed},
+		BrokerKilled:   {strike: r.restart(anyBroker, r.stack.Kill), hits: r.subjects},
+		BrokerStopped:  {strike: r.restart(anyBroker, r.stack.Stop), hits: r.subjects},
+		PostgresKilled: {strike: r.restart(only(stack.Postgres), r.stack.Kill), hits: r.subjects},
+		RegistryKilled: {strike: r.restart(only(stack.Registry), r.stack.Kill), hits: r.subjects},
+	}
+	outages := schedule{rest: func(*rand.Rand) time.Duration { return r.OutageRest }}
+	for _, outage := range r.Outages {
+		f := fault{name: string(outage), hits: kinds[outage].hits, strike: func(ctx context.Context, random *rand.Rand) error {
+			r.turns.Add(1)
+			defer r.turns.Add(1)
+			return kinds[outage].strike(ctx, random)
+		}}
+		switch {
+		case len(f.hits) == 0:
+		case outage == SecondSnapshot: // early, while it is cheap and within the repeat filter's bound
+			outages.opening = []fault{f}
+		default:
+			outages.faults = append(outages.faults, f)
+		}
+	}
+	return outages
+}
+
+// outlast repeats a wait that has run out while a server was down. The outage has a time limit of its own.
+func (r *run) outlast(ctx context.Context, wait func() error) error {
+	for {
+		before := r.turns.Load()
+		err := wait()
+		if err == nil || before%2 == 0 && r.turns.Load() == before || sleep(ctx, time.Second) != nil {
+			return err
+		}
+	}
+}
+
+// until is await.Until for the schedules that run beside the outages.
+func (r *run) until(ctx context.Context, what string, try func() error) error {
+	return r.outlast(ctx, func() error { return await.Until(ctx, what, try) })
+}
+
+// restart ends a server's process, starts it again, and waits until every pipeline gets on.
+func (r *run) restart(pick func(*rand.Rand) stack.Service, end func(context.Context, stack.Service) error) func(context.Context, *rand.Rand) error {
+	const downAtLeast = 2 * time.Second
+	return func(ctx context.Context, random *rand.Rand) error {
+		service := pick(random)
+		if err := errors.Join(end(ctx, service), sleep(ctx, downAtLeast+upTo(random, downAtLeast))); err != nil {
+			return err
+		}
+		if err := r.stack.Start(ctx, service); err != nil {
+			return err
+		}
+		return r.each(ctx, func(ctx context.Context, s *subject) error { return s.awaitFlow(ctx) })
+	}
+}
+
+// eachStreamed is each for the pipelines that have a connector.
+func (r *run) eachStreamed(ctx context.Context, do func(context.Context, *subject) error) error {
+	return r.each(ctx, func(ctx context.Context, s *subject) error {
+		if s.Source != Debezium {
+			return nil
+		}
+		return do(ctx, s)
+	})
+}
+
+// killConnect strikes between two flushes of the offsets, when records have been sent since the first.
+func (r *run) killConnect(ctx context.Context, random *rand.Rand) error {
+	err := r.eachStreamed(ctx, func(ctx context.Context, s *subject) error {
+		return errors.Join(s.AwaitStoredOffset(ctx), s.awaitGrowth(ctx, s.RawTopic()))
+	})
+	if err != nil {
+		return err
+	}
+	return r.restart(func(*rand.Rand) stack.Service { return stack.Connect }, r.stack.Kill)(ctx, random)
+}
+
+// snapshotAgain takes away each connector's offsets and slot, so that it sends the whole table again.
+func (r *run) snapshotAgain(ctx context.Context, _ *rand.Rand) error {
+	return r.eachStreamed(ctx, func(ctx context.Context, s *subject) error {
+		err := errors.Join(
+			s.awaitFlow(ctx),
+			s.tellConnect(ctx, http.MethodPut, "stop"),
+			s.tellConnect(ctx, http.MethodDelete, "offsets"),
+			await.Until(ctx, "the slot to be dropped", func() error {
+				_, err := s.DB.Exec(ctx, "SELECT pg_drop_replication_slot($1)", s.Name)
+				return err
+			}),
+			s.tellConnect(ctx, http.MethodPut, "resume"),
+		)
+		if err != nil {
+			return err
+		}
+		return s.AwaitStoredOffset(ctx)
+	})
+}
+
+func (s *subject) tellConnect(ctx context.Context, method, path string) error {
+	return await.Until(ctx, "Connect to take "+method+" "+path, func() error {
+		status, body, err := await.Request(ctx, method, s.ConnectURL+"/connectors/"+s.Name+"/"+path)
+		if err == nil && status >= http.StatusMultipleChoices {
+			return fmt.Errorf("status %d: %s", status, body)
+		}
+		return err
+	})
+}

@@ -41,6 +41,7 @@ type producer struct {
 	transactionalID string
 	implicitGroups  bool
 	inTransaction   bool
+	breaks          *Breaks // of the present client
 
 	// The client asks for a topic's batch limit once, so a change needs a new client.
 	limitsMu sync.Mutex
@@ -246,7 +247,8 @@ func (p *producer) connect(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	client, err := kgo.NewClient(append(options, p.options...)...)
+	p.breaks = &Breaks{}
+	client, err := kgo.NewClient(append(append(options, p.options...), kgo.WithHooks(p.breaks))...)
 	if err != nil {
 		return err
 	}

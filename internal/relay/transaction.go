@@ -81,6 +81,10 @@ func (s *sending) commit(ctx context.Context) error {
 		return fmt.Errorf("it is not known whether a transaction committed: %w", err)
 	}
 	s.round.Committed = true
+	// Before transaction.version 2, a late request would act on the next transaction. A new client has a new epoch.
+	if s.producer.breaks.Take() {
+		s.producer.disconnect()
+	}
 	return nil
 }
 

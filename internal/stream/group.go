@@ -40,6 +40,7 @@ func (s *Stream) clientOptions(connected context.Context) []kgo.Opt {
 		kgo.KeepControlRecords(), // so that the commit passes a final transaction marker, and lag reaches zero
 		kgo.FetchMaxBytes(fetchBytes),
 		kgo.FetchMaxPartitionBytes(fetchPartitionBytes),
+		kgo.WithHooks(&s.breaks),
 		kgo.WithDecompressor(s.budget),
 		kgo.FetchMaxWait(fetchWait),
 		kgo.MetadataMinAge(250*time.Millisecond),
@@ -56,7 +57,7 @@ func (s *Stream) clientOptions(connected context.Context) []kgo.Opt {
 		kgo.OnOffsetsFetched(s.offsetsFetched),
 		kgo.AdjustFetchOffsetsFn(s.adjustOffsets),
 		kgo.OnPartitionsRevoked(func(ctx context.Context, client *kgo.Client, topics map[string][]int32) {
-			s.offsets.commit(ctx, client)
+			_ = s.offsets.commit(ctx, client)
 			s.revoked(client, topics)
 		}),
 		kgo.OnPartitionsLost(func(_ context.Context, client *kgo.Client, topics map[string][]int32) {

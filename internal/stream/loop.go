@@ -56,16 +56,21 @@ func (s *Stream) turn(stop, work context.Context) error {
 			return err
 		}
 	}
-	s.commitBetweenRounds(work)
-	return nil
+	return s.commitBetweenRounds(work)
 }
 
 // commitBetweenRounds commits, under exactly_once, what rounds that wrote nothing have settled.
-// Beside a transaction, that could undo its commit.
-func (s *Stream) commitBetweenRounds(work context.Context) {
-	if s.ExactlyOnce && s.flight == nil {
-		s.offsets.commit(work, s.client)
+// Beside a transaction, or arriving after one, that could undo its commit. So a request that may
+// still be on its way ends the session: the broker takes none from a former member.
+func (s *Stream) commitBetweenRounds(work context.Context) error {
+	if !s.ExactlyOnce || s.flight != nil || len(s.offsets.due()) == 0 {
+		return nil
 	}
+	s.breaks.Take()
+	if err := s.offsets.commit(work, s.client); s.breaks.Take() || errors.Is(err, context.DeadlineExceeded) {
+		return errors.New("a commit of offsets went unanswered")
+	}
+	return nil
 }
 
 // route leaves its records neither sent nor committed if the router is stopped while it waits.
@@ -80,7 +85,9 @@ func (s *Stream) route(stop, work context.Context, legs []leg) error {
 	if err := s.land(); err != nil {
 		return err
 	}
-	s.commitBetweenRounds(work)
+	if err := s.commitBetweenRounds(work); err != nil {
+		return err
+	}
 	// A lane that the last round has just parked will fetch these records again.
 	legs = slices.DeleteFunc(legs, func(g leg) bool { return g.lane.parked != nil && !g.batch.Retry })
 	round.Batches = batches(legs)

@@ -76,12 +76,13 @@ func (o *offsets) settle(p partition, at position, committed bool) {
 	}
 }
 
-// commit is flush for callers that come back: it only reports a failure.
-func (o *offsets) commit(ctx context.Context, client *kgo.Client) {
+// commit is flush for callers that come back: it reports a failure on the board.
+func (o *offsets) commit(ctx context.Context, client *kgo.Client) error {
 	err := o.flush(ctx, client)
 	if !errors.Is(err, kerr.RebalanceInProgress) && !errors.Is(err, kerr.IllegalGeneration) {
 		o.waits.Report(commitWaiter, err)
 	}
+	return err
 }
 
 func (o *offsets) flush(ctx context.Context, client *kgo.Client) error {

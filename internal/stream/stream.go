@@ -56,6 +56,7 @@ type Stream struct {
 	watch   *watch
 	metrics *metrics
 	budget  *scan.Budget
+	breaks  relay.Breaks
 
 	client      *kgo.Client
 	lanes       map[partition]*lane
@@ -136,7 +137,7 @@ func (s *Stream) session(stop, work context.Context) (err error) {
 	committing, stopCommitting := context.WithCancel(stop)
 	var committer sync.WaitGroup
 	if !s.ExactlyOnce {
-		committer.Go(func() { waits.Every(committing, commitEvery, func() { s.offsets.commit(work, s.client) }) })
+		committer.Go(func() { waits.Every(committing, commitEvery, func() { _ = s.offsets.commit(work, s.client) }) })
 	}
 
 	for stop.Err() == nil && err == nil {
@@ -157,6 +158,7 @@ func (s *Stream) session(stop, work context.Context) (err error) {
 	s.client.Close()
 	s.joined.Store(false)
 	s.offsets.disownAll() // offsets that were being fetched meanwhile
+	s.Waits.Clear(commitWaiter)
 	return err
 }
 

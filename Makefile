@@ -8,7 +8,7 @@ endif
 TEST_FLAGS := $(if $(RACE),-race)
 E2E_FLAGS := $(TEST_FLAGS) $(if $(filter compose,$(STACK)),-tags compose)
 
-.PHONY: build test test-unit test-e2e lint bench up down bin/stack
+.PHONY: build test test-unit test-e2e lint soak bench up down bin/stack
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/outbox-router ./cmd/outbox-router
@@ -28,6 +28,9 @@ lint:
 	golangci-lint run ./...
 	cd e2e && go vet ./... && go vet -tags compose ./...
 	cd e2e && golangci-lint run ./...
+
+soak: build
+	cd e2e && go run ./cmd/soak $(ARGS)
 
 bench: build bin/stack
 	$(if $(KEEP),bin/stack up -bare)

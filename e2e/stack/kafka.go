@@ -106,7 +106,7 @@ func (l kafkaLayout) newJVM(service, kind Service, class string, brief bool) (*p
 func (l kafkaLayout) java(ctx context.Context, brief bool, args ...string) *exec.Cmd {
 	flags := []string{"-Xmx1g", "-XX:-UsePerfData", "-Djava.io.tmpdir=" + l.Dir, "-Dlog4j2.level=WARN", "-cp", filepath.Join(l.jars, "*")}
 	if brief {
-		flags = append(flags, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-BytecodeVerificationRemote")
+		flags = append(flags, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote")
 	}
 	cmd := exec.CommandContext(ctx, "java", append(flags, args...)...)
 	cmd.Dir = l.Dir

@@ -32,7 +32,7 @@ func main() {
 	flag.IntVar(&plan.BadOneIn, "bad", 5000, "two events in so many are bad")
 	flag.IntVar(&options.Brokers, "brokers", 3, "how many brokers to start")
 	flag.IntVar(&options.TransactionVersion, "transaction-version", 0, "Kafka's transaction.version (default: its newest)")
-	sources := flag.String("sources", faults.Debezium, "the sources to test, with commas between")
+	sources := flag.String("sources", faults.Debezium+","+faults.Poll, "the sources to test, with commas between")
 	deliveries := flag.String("deliveries", faults.AtLeastOnce+","+faults.ExactlyOnce, "the deliveries to test, with commas between")
 	flag.Func("outages", fmt.Sprintf("some of %q, with commas between (default: all)", plan.Outages), func(list string) error {
 		plan.Outages = nil

@@ -14,6 +14,8 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	runFaults(t, stack.Options{}, faults.Outages(),
 		faults.Mode{Source: faults.Debezium, Delivery: faults.AtLeastOnce},
 		faults.Mode{Source: faults.Debezium, Delivery: faults.ExactlyOnce},
+		faults.Mode{Source: faults.Poll, Delivery: faults.AtLeastOnce},
+		faults.Mode{Source: faults.Poll, Delivery: faults.ExactlyOnce},
 	)
 }
 

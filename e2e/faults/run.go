@@ -43,7 +43,8 @@ type Plan struct {
 	OutageRest     time.Duration // between two outages
 	BadOneIn       int           // one event in so many is bad for good, and another until it is replayed
 
-	Logf func(format string, args ...any)
+	Finish <-chan struct{} // optional: when closed, the run goes on to its checks early
+	Logf   func(format string, args ...any)
 }
 
 // A run is a plan under way.
@@ -128,6 +129,11 @@ func (r *run) disturb(ctx context.Context) error {
 }
 
 func (r *run) enough() bool {
+	select {
+	case <-r.Finish:
+		return true
+	default:
+	}
 	for _, s := range r.subjects {
 		if s.faults() < r.Faults || int(s.events.Load()) < r.Events {
 			return false

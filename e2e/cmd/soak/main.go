@@ -58,11 +58,14 @@ func main() {
 func soak(options stack.Options, plan faults.Plan) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	early, stopEarly := signal.NotifyContext(ctx, syscall.SIGUSR1)
+	defer stopEarly()
+	plan.Finish = early.Done()
 	root, err := stack.Root(ctx)
 	if err != nil {
 		return err
 	}
-	log.Printf("seed %d", plan.Seed)
+	log.Printf("seed %d; `kill -USR1 %d` ends the faults early", plan.Seed, os.Getpid())
 	servers, err := stack.UpWith(ctx, options)
 	if err != nil {
 		return err

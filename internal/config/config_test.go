@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/outboxrouter/outbox-router/internal/config"

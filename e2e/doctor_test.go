@@ -111,7 +111,9 @@ func TestDoctorMendsTheDatabase(t *testing.T) {
 		{"replica_identity", "fail", `CREATE TABLE "No ""key""" (a int); ALTER PUBLICATION outbox ADD TABLE "No ""key""";
 			ALTER PUBLICATION outbox SET (publish = 'insert, delete')`, 13},
 		{"partition_root", "fail", partitioned + "ALTER PUBLICATION outbox SET (publish = 'insert', publish_via_partition_root = false)", 13},
+		{"replica_identity", "fail", "ALTER PUBLICATION outbox SET (publish = 'insert, delete')", 13},
 		{"table", "fail", `ALTER TABLE "Part 0" SET UNLOGGED`, 13},
+		{"publication", "fail", `ALTER PUBLICATION outbox SET TABLE "Part 0"`, 13},
 		{"wal_limit", "advice", "", 13},
 		{"wal_limit", "fail", "ALTER SYSTEM SET max_slot_wal_keep_size = '500MB'", 13},
 		{"slot_idle_timeout", "fail", "ALTER SYSTEM SET idle_replication_slot_timeout = '30min'", 18},
@@ -166,4 +168,32 @@ func TestDoctorMendsTheDatabase(t *testing.T) {
 			awaitStatus("failover_slot", "pass")
 		}
 	})
+}
+
+func TestDoctorMendsATableWithItsOwnNamesForPolling(t *testing.T) {
+	t.Parallel()
+	brokers := realStack(t).Brokers
+	f := lonePipeline(t, lonePostgres(t, "", "fsync=off"), brokers...)
+	check(t, f.CreateDatabase(t.Context()))
+	f.sql("DROP TABLE event_outbox",
+		`CREATE TABLE event_outbox (id uuid, event_type text, partition_key text, "Body" jsonb, attempt_count int) PARTITION BY HASH (id)`,
+		"GRANT SELECT ON event_outbox TO outbox_router")
+	check(t, f.Configure("source: {columns: {payload: Body, seq: Number, status: the state}}"))
+	f.sql(f.doctor().of("row_size").SQL)
+	if got := f.doctor().of("row_size"); got.Status != "pass" {
+		t.Errorf("after its own fix: %+v", got)
+	}
+
+	check(t, f.Configure("source: {mode: poll}"))
+	for _, want := range []string{"columns router_privileges", "pending_index router_privileges", ""} {
+		inDatabase := slices.DeleteFunc(f.doctor(), func(found finding) bool { return found.Area != "database" })
+		if got := inDatabase.checks("fail"); got != want {
+			t.Fatalf("the failures are %q, want %q: %+v", got, want, inDatabase)
+		}
+		for _, found := range inDatabase {
+			if found.SQL != "" {
+				f.sql(found.SQL)
+			}
+		}
+	}
 }

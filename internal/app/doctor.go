@@ -35,6 +35,7 @@ func doctorPipeline(cfg *config.Config) doctor.Pipeline {
 	columns := cfg.Source.Columns
 	pipeline := doctor.Pipeline{
 		Pipeline:      cfg.Pipeline(),
+		Layout:        cfg.Layout().Columns,
 		KeyColumn:     columns.PartitionKey,
 		Columns:       cfg.RequiredColumns(),
 		Ordered:       cfg.Source.Ordering == config.OrderingPerKey,

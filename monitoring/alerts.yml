@@ -79,11 +79,11 @@ groups:
       - alert: OutboxConnectorSilent
         expr: |
           min by (pipeline) (outbox_router_connector_healthy) == 0
-          and min by (pipeline) (outbox_router_connector_state{state="running"}) == 1
+          and max by (pipeline) (max_over_time(outbox_router_connector_state{state="running"}[3m])) == 1
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: The connector of pipeline {{ $labels.pipeline }} says that it runs, but has no fresh heartbeat.
+          summary: The connector of pipeline {{ $labels.pipeline }} says that it runs, or keeps restarting, and has no fresh heartbeat.
           runbook_url: docs/runbook.md#connector-silent
 
   - name: outbox-kafka

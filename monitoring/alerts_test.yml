@@ -92,6 +92,8 @@ tests:
       - {series: 'outbox_router_ready{pipeline="calm"}', values: 1x90}
       - {series: 'outbox_router_connector_healthy{pipeline="failed"}', values: 0x60}
       - {series: 'outbox_router_connector_state{pipeline="failed", state="running"}', values: 0x60}
+      - {series: 'outbox_router_connector_healthy{pipeline="flapping"}', values: 0x60}
+      - {series: 'outbox_router_connector_state{pipeline="flapping", state="running"}', values: 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0}
       - {series: 'outbox_router_connector_healthy{pipeline="silent"}', values: 0x60}
       - {series: 'outbox_router_connector_state{pipeline="silent", state="running"}', values: 1x60}
     promql_expr_test:
@@ -100,6 +102,7 @@ tests:
         exp_samples:
           - {value: 1, labels: '{alertname="OutboxConnectorDown", pipeline="failed"}'}
           - {value: 1, labels: '{alertname="OutboxConnectorSilent", pipeline="silent"}'}
+          - {value: 1, labels: '{alertname="OutboxConnectorSilent", pipeline="flapping"}'}
 
   - name: trouble in Kafka
     interval: 1m

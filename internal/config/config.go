@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"log/slog"
 	"strings"
 	"time"
@@ -176,7 +177,9 @@ func (c *Config) RawTopics() []string {
 }
 
 // HeartbeatTopic is where Debezium writes this pipeline's heartbeats.
-func (c *Config) HeartbeatTopic() string { return "__debezium-heartbeat." + c.debeziumPrefix() }
+func (c *Config) HeartbeatTopic() string {
+	return cmp.Or(c.Connect.Config["topic.heartbeat.prefix"].Reveal(), "__debezium-heartbeat") + "." + c.debeziumPrefix()
+}
 
 // ReservedTopics are the pipeline's own topics, which no route may reach.
 func (c *Config) ReservedTopics() []string {

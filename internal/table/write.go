@@ -30,7 +30,8 @@ type Stamp struct {
 // CheckStamping says why the table cannot be stamped, if it cannot.
 func (t *Table) CheckStamping() error {
 	if !t.has(t.Columns.Status) {
-		return fmt.Errorf("table %s has no status column to stamp; add `status TEXT NOT NULL DEFAULT 'PENDING'`", t.Name)
+		return fmt.Errorf("table %s has no status column; add `status TEXT NOT NULL DEFAULT 'PUBLISHED'`, so that its old rows are not sent again, "+
+			"and in the same transaction set that default to 'PENDING'", t.Name)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 )
@@ -20,6 +21,7 @@ type State struct {
 	Replication     int16 // the least of any partition
 	UnderReplicated int   // partitions with a replica out of sync
 	Config          map[string]string
+	Used            bool // it has been written to; known only for a letters topic that is not compacted
 }
 
 // Inspect reads the state of the specs' topics.
@@ -49,7 +51,21 @@ func Inspect(ctx context.Context, admin *kadm.Client, specs []Spec) (Cluster, er
 		}
 		cluster.Topics[config.Name] = stateOf(detail, config)
 	}
+	for _, spec := range specs {
+		if state, exists := cluster.Topics[spec.Name]; exists && spec.Role.keepsLetters() && !compacts(state.Config) {
+			ends, err := admin.ListEndOffsets(ctx, spec.Name)
+			if err != nil {
+				return Cluster{}, fmt.Errorf("cannot read topic %s: %w", spec.Name, err)
+			}
+			ends.Each(func(end kadm.ListedOffset) { state.Used = state.Used || end.Offset != 0 })
+			cluster.Topics[spec.Name] = state
+		}
+	}
 	return cluster, nil
+}
+
+func compacts(config map[string]string) bool {
+	return strings.Contains(config[CleanupPolicy], "compact")
 }
 
 // countBrokers keeps a broker's restart from giving new topics too few replicas for good.

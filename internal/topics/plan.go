@@ -93,6 +93,11 @@ func planUpdate(spec Spec, current State, sourceBytes int64, mayGrow bool) Step 
 		step.problemf("has replication %d, not %d; change that with kafka-reassign-partitions", current.Replication, spec.Replication)
 	}
 	config := spec.enforcedConfig(current, sourceBytes)
+	if current.Used && compacts(config) {
+		delete(config, CleanupPolicy)
+		step.problemf("holds records, and compacting it would delete all but the last of each key. If they are all this router's letters, " +
+			"set cleanup.policy=compact with kafka-configs; otherwise give the letters a topic of their own")
+	}
 	if !step.takesWrites(config) {
 		delete(config, MinInsyncReplicas)
 	}

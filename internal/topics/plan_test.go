@@ -60,6 +60,10 @@ func TestPlan(t *testing.T) {
 			want:    "update 1x1 cleanup.policy=compact max.compaction.lag.ms=86400000 max.message.bytes=4194304 retention.ms=-1",
 		},
 		"safer values stay": {spec: topics.Spec{Role: topics.DeadLetter}, current: existing(1, 3, soundLetters), want: "none 1x3"},
+		"a topic in use is not compacted unasked": {
+			spec: topics.Spec{Role: topics.DeadLetter}, current: &topics.State{Partitions: 1, Replication: 1, Used: true, Config: config{"cleanup.policy": "delete"}},
+			want: "update 1x1 max.compaction.lag.ms=86400000 max.message.bytes=4194304 min.insync.replicas=1 retention.ms=-1", problem: "holds records",
+		},
 		"letters keep their partitions": {
 			spec: topics.Spec{Role: topics.DeadLetter, Partitions: 2}, current: existing(1, 3, soundLetters), want: "none 1x3", problem: "open letters",
 		},

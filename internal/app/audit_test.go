@@ -204,6 +204,10 @@ func TestARowInTheSlotIsNotMissing(t *testing.T) {
 	auditor.Source = audit.Always(audit.SlotUnread)
 	r.expectVerdicts(auditor, verdicts{audit.OnItsWay: {arrives.ID, lost.ID}})
 
+	// However short the wait, a slot that is gone holds nothing.
+	auditor.Source = audit.Always(audit.SlotGone)
+	r.expectVerdicts(auditor, verdicts{audit.Missing: {arrives.ID, lost.ID}})
+
 	// The connector writes the record just before the slot confirms it.
 	looks := 0
 	auditor.Source = func(context.Context) (audit.Upstream, error) {

@@ -111,10 +111,12 @@ func (s *survey) await(ctx context.Context) error {
 			return err
 		}
 		unseen := s.rows.lacking(explained | leftSlot)
-		if s.slotEmptied || unseen == 0 || !hopeful || time.Since(began) >= s.scope.Wait {
+		// A slot that is gone is decided within moments, and a recovery must not resume before it is.
+		outOfTime := time.Since(began) >= s.scope.Wait && s.slot != SlotGone
+		if s.slotEmptied || unseen == 0 || !hopeful || outOfTime {
 			return nil
 		}
-		if !told && time.Since(began) > settleTime+lookEvery {
+		if !told && s.slot == SlotRead && time.Since(began) > settleTime {
 			told = true
 			s.Waiting(fmt.Sprintf("%d events have not arrived. Waiting up to %s for the slot to show whether it still holds them.", unseen, s.scope.Wait))
 		}
@@ -186,7 +188,6 @@ func (s *survey) notes() []string {
 		why := map[SlotState]string{
 			SlotRead:    "the slot has not confirmed them yet; try again, or with a longer --wait",
 			SlotUnread:  "nothing reads the slot now; see `outbox-router connector status`",
-			SlotGone:    "the slot is gone, and the connector may still be sending; run `outbox-router verify`",
 			SlotAwaited: "the connector has yet to make its slot and take its snapshot; see `outbox-router connector status`",
 		}[s.slot]
 		notes = append(notes, fmt.Sprintf("%d events were seen nowhere and may still come, because %s.", unseen, why))

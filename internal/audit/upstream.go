@@ -101,6 +101,9 @@ func (s *SlotSource) Look(ctx context.Context) (u Upstream, err error) {
 		return u, fmt.Errorf("cannot read the replication slots: %w", err)
 	case standby:
 		return u, errors.New("database.url leads to a standby, which cannot tell what the primary's slot still holds; give the primary's address")
+	case usable && u.Confirmed == 0: // it is being made, and will start past any barrier
+		u.State = SlotAwaited
+		return u, nil
 	case usable:
 		if !active {
 			u.State = SlotUnread

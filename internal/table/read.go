@@ -137,7 +137,9 @@ func (t *Table) origin(head *Head) deadletter.Origin {
 	if !t.HasSeq() {
 		hash := fnv.New64a()
 		_, _ = hash.Write([]byte(head.ID)) // a hash takes every write
-		origin.Partition, origin.Offset = deadletter.RowsByTime, int64(hash.Sum64()>>1)
+		// The microseconds go first, to order the rows of one millisecond.
+		micros := int64(head.CreatedAt.Nanosecond() / 1000 % 1000)
+		origin.Partition, origin.Offset = deadletter.RowsByTime, micros<<52|int64(hash.Sum64()>>12)
 	}
 	return origin
 }

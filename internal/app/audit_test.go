@@ -13,7 +13,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/google/go-cmp/cmp"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/outboxrouter/outbox-router/internal/app"
@@ -107,12 +106,10 @@ func (r *rig) expectVerdicts(auditor *audit.Auditor, want verdicts) {
 
 func ignoreID(string) error { return nil }
 
-func recordOf(topic string, row embedded.Row, more ...string) *kgo.Record {
-	record := &kgo.Record{Topic: topic, Key: []byte(row.PartitionKey), Value: []byte{0}}
-	for pair := range slices.Chunk(append(more, "event_id", row.ID, "event_time", row.CreatedAt.Format(time.RFC3339Nano)), 2) {
-		record.Headers = append(record.Headers, kgo.RecordHeader{Key: pair[0], Value: []byte(pair[1])})
-	}
-	return record
+func recordOf(topic string, row embedded.Row) *kgo.Record {
+	return &kgo.Record{Topic: topic, Key: []byte(row.PartitionKey), Value: []byte{0}, Headers: []kgo.RecordHeader{
+		{Key: "event_id", Value: []byte(row.ID)}, {Key: "event_time", Value: []byte(row.CreatedAt.Format(time.RFC3339Nano))},
+	}}
 }
 
 func createdAgo(age time.Duration, row embedded.Row) embedded.Row {
@@ -251,7 +248,7 @@ func TestWhatRetentionRemovedIsNeitherMissingNorProven(t *testing.T) {
 	r.route(expired, stamped)
 	ends, err := r.admin.ListEndOffsets(r.Context(), "orders")
 	r.must(err)
-	_, err = r.admin.DeleteRecords(r.Context(), kadm.Offsets(ends.Offsets()))
+	_, err = r.admin.DeleteRecords(r.Context(), ends.Offsets())
 	r.must(err)
 	// The raw topic reaches back to this one, and never had it.
 	lost := createdAgo(-time.Second, r.good("c"))

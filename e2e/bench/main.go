@@ -11,6 +11,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -21,13 +22,14 @@ import (
 
 type options struct {
 	events, runs, checkedRuns int
-	programs                  string
+	work, programs            string
 	router, routerConfig      string
 	kept                      bool
 }
 
 func main() {
 	var o options
+	flag.StringVar(&o.work, "work", "route", "route: against the peers; replay: dead letters; poll: the polling relay")
 	flag.IntVar(&o.events, "events", 1_500_000, "events in the backlog")
 	flag.IntVar(&o.runs, "runs", 3, "runs of each program")
 	flag.IntVar(&o.checkedRuns, "check", 1, "how many of each program's runs have every output record checked")
@@ -36,7 +38,7 @@ func main() {
 	flag.StringVar(&o.routerConfig, "config", "", "`YAML` to lay over the router's configuration")
 	flag.BoolVar(&o.kept, "kept", false, "use the stack that is kept running, and leave the backlog in it for next time")
 	flag.Parse()
-	if o.events < 1 || o.runs < 1 || flag.NArg() > 0 {
+	if o.events < 1 || o.runs < 1 || flag.NArg() > 0 || !slices.Contains([]string{"route", "replay", "poll"}, o.work) {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -57,6 +59,9 @@ func run(ctx context.Context, o options) (err error) {
 	if missing := stack.Missing(ctx); len(missing) > 0 {
 		return fmt.Errorf("the benchmark needs %s", strings.Join(missing, ", "))
 	}
+	if o.work != "route" {
+		o.programs, o.checkedRuns = "router", 0
+	}
 	programs, err := buildPrograms(ctx, root, strings.Split(o.programs, ","))
 	if err != nil {
 		return err
@@ -68,11 +73,17 @@ func run(ctx context.Context, o options) (err error) {
 	defer func() { err = errors.Join(err, release(context.WithoutCancel(ctx))) }()
 
 	site := pipeline.Site{Endpoints: endpoints, Root: root, Binary: cmp.Or(o.router, pipeline.Built(root))}
+	if o.work == "poll" {
+		return measurePolling(ctx, site, o.routerConfig)
+	}
 	b, err := loadBacklog(ctx, site, o)
 	if err != nil {
 		return err
 	}
 	defer b.Close()
+	if o.work == "replay" {
+		return b.measureReplay(ctx)
+	}
 
 	// Programs take turns, so that a slow spell of the machine does not fall on one alone.
 	results := make([]result, len(programs))

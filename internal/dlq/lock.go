@@ -1,6 +1,7 @@
 package dlq
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,16 +39,20 @@ func (o *Office) acquire(ctx context.Context) (context.Context, *lock, error) {
 	l := &lock{group: LockGroup(o.Group), topic: o.Topic, cancel: cancel}
 	waiting, stopWaiting := context.WithTimeout(ctx, lockPatience)
 	defer stopWaiting()
-	for {
+	for why := error(nil); ; {
 		err := o.tryLock(waiting, l)
 		if err == nil {
 			return ctx, l, nil
 		}
+		if why == nil || waiting.Err() == nil { // a try that was cut short says less than the one before
+			why = err
+		}
 		select {
 		case <-time.After(lockPoll):
 		case <-waiting.Done():
+			why = cmp.Or(context.Cause(ctx), why)
 			cancel(nil)
-			return nil, nil, fmt.Errorf("cannot become the only member of consumer group %s: %w", l.group, err)
+			return nil, nil, fmt.Errorf("cannot become the only member of consumer group %s: %w", l.group, why)
 		}
 	}
 }
@@ -57,7 +62,7 @@ var errLocked = errors.New("another replay or discard of this pipeline is runnin
 // tryLock joins only an empty group, and leaves again if another has done so at the same moment.
 func (o *Office) tryLock(ctx context.Context, l *lock) error {
 	if count, err := members(ctx, o.Admin, l.group); err != nil || count > 0 {
-		return lockError(ctx, err)
+		return cmp.Or(err, errLocked)
 	}
 	joined := make(chan error, 1)
 	announce := func(err error) {
@@ -92,14 +97,7 @@ func (o *Office) tryLock(ctx context.Context, l *lock) error {
 		}
 	}
 	client.Close()
-	return lockError(ctx, err)
-}
-
-func lockError(ctx context.Context, err error) error {
-	if err == nil || ctx.Err() != nil {
-		return errLocked
-	}
-	return err
+	return cmp.Or(err, errLocked)
 }
 
 // OnGroupError is a client hook that hears when the client is no longer a member of its group.

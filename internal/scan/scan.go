@@ -7,6 +7,7 @@ package scan
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -103,8 +104,8 @@ func (r *Range) Next(ctx context.Context, client *kgo.Client) ([]*kgo.Record, er
 	answer := &response.Topics[0].Partitions[0]
 	fetched, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
 		Topic: r.Topic, Partition: r.Partition, Offset: r.From, IsolationLevel: kgo.ReadCommitted(),
-	}, answer, kgo.DefaultDecompressor(), nil)
-	if fetched.Err != nil {
+	}, answer, NewBudget(), nil)
+	if fetched.Err != nil && !errors.Is(fetched.Err, ErrBudgetSpent) {
 		return nil, fetched.Err
 	}
 	if len(answer.RecordBatches) == 0 {

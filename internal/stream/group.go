@@ -42,6 +42,8 @@ func (s *Stream) clientOptions(connected context.Context) []kgo.Opt {
 		kgo.FetchMaxPartitionBytes(fetchPartitionBytes),
 		kgo.WithHooks(&s.breaks),
 		kgo.WithDecompressor(s.budget),
+		kgo.WithPools(&s.buffers),
+		kgo.WithHooks(&s.buffers),
 		kgo.FetchMaxWait(fetchWait),
 		kgo.MetadataMinAge(250*time.Millisecond),
 		kgo.MetadataMaxAge(15*time.Second), // finds added partitions

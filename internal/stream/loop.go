@@ -14,6 +14,7 @@ import (
 type leg struct {
 	lane     *lane
 	batch    *relay.Batch
+	records  []*kgo.Record   // the batch borrows their bytes
 	end      kgo.EpochOffset // the position after its last record
 	bookmark bookmark
 }
@@ -143,6 +144,9 @@ func (s *Stream) land() error {
 		s.offsets.settle(g.lane.partition, g.reached(), f.round.Committed)
 		s.parkOrResume(g)
 		s.recycle(g.batch)
+		for _, record := range g.records {
+			record.Recycle()
+		}
 	}
 	s.Relay.Release(f.round)
 	return nil

@@ -98,7 +98,7 @@ func (s *Stream) legs(fetches kgo.Fetches) []leg {
 				last := fetched.Records[len(fetched.Records)-1]
 				l.next = last.Offset + 1
 				batch := &relay.Batch{Events: l.events(s.spareEvents(), fetched.Records, now), CheckKeys: s.checksKeys(l)}
-				legs = append(legs, leg{lane: l, batch: batch, end: kgo.EpochOffset{Epoch: last.LeaderEpoch, Offset: l.next}})
+				legs = append(legs, leg{lane: l, batch: batch, records: fetched.Records, end: kgo.EpochOffset{Epoch: last.LeaderEpoch, Offset: l.next}})
 			}
 		}
 	}

@@ -56,6 +56,7 @@ type Stream struct {
 	watch   *watch
 	metrics *metrics
 	budget  *scan.Budget
+	buffers scan.Buffers
 	breaks  relay.Breaks
 
 	client      *kgo.Client
@@ -74,7 +75,8 @@ type Stream struct {
 // New returns a stream that has not joined its group yet.
 func New(options Options) *Stream {
 	options.RepeatLimit = cmp.Or(options.RepeatLimit, DefaultRepeatLimit)
-	s := &Stream{Options: options, budget: scan.NewBudget(), lanes: map[partition]*lane{}, wake: make(chan struct{}, 1)}
+	s := &Stream{Options: options, lanes: map[partition]*lane{}, wake: make(chan struct{}, 1)}
+	s.budget = scan.NewBudget(&s.buffers)
 	s.offsets, s.metrics = newOffsets(options.Waits), newMetrics(options.Metrics, options.Topics)
 	s.watch = newWatch(options, s.offsets, s.metrics)
 	return s

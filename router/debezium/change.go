@@ -28,11 +28,12 @@ const (
 	Signal      Skip = "signal" // a row of the table through which Debezium takes commands
 	Transaction Skip = "transaction"
 	Published   Skip = "published" // a snapshot of a row that is marked as delivered
+	Discarded   Skip = "discarded" // or as given up
 )
 
 // Skips lists every Skip.
 func Skips() []Skip {
-	return []Skip{Update, Delete, Tombstone, Truncate, Heartbeat, Message, Signal, Transaction, Published}
+	return []Skip{Update, Delete, Tombstone, Truncate, Heartbeat, Message, Signal, Transaction, Published, Discarded}
 }
 
 // OldKeyHeader marks the insert that Debezium makes up when an UPDATE changes a key column.

@@ -177,8 +177,8 @@ func (d *Decoder) classifyRow(found *record, types columnTypes, change *Change) 
 	}
 	d.fill(change, types)
 	switch change.Snapshot = string(found.op) == "r"; {
-	case change.Snapshot && d.table.published():
-		change.Skip = Published
+	case change.Snapshot && d.table.settled() != "":
+		change.Skip = d.table.settled()
 	case string(change.Row.Payload) == unavailable:
 		return errors.New("the payload is Debezium's placeholder for a value that it could not read; insert events, do not update them")
 	}

@@ -13,11 +13,9 @@ func (d *Decoder) decodeFlattened(value []byte, types columnTypes, change *Chang
 		return d.classify(&record{op: op, hasRow: true}, types, change)
 	}
 	// With no op, only what an insert cannot hold shows that this is an update or an old row.
-	switch d.fill(change, types); {
-	case string(change.Row.Payload) == unavailable:
+	d.fill(change, types)
+	if change.Skip = d.table.settled(); string(change.Row.Payload) == unavailable {
 		change.Skip = Update
-	case d.table.published():
-		change.Skip = Published
 	}
 	return nil
 }

@@ -87,7 +87,16 @@ func (t *table) find(name []byte) *cell {
 // couldBeEvent is false for a row as narrow as those of Debezium's own tables, with no payload.
 func (t *table) couldBeEvent() bool { return t.payload.written != nil || t.width > 3 }
 
-func (t *table) published() bool { return string(t.status.text) == "PUBLISHED" }
+// settled says why an old row is not sent again, if its status is final.
+func (t *table) settled() Skip {
+	switch string(t.status.text) {
+	case "PUBLISHED":
+		return Published
+	case "DISCARDED":
+		return Discarded
+	}
+	return ""
+}
 
 // fill turns the row that was just read into an event. What cannot be read becomes the row's Flaw,
 // so that its letter still has a key to hold.

@@ -53,6 +53,8 @@ type Decision struct {
 	// Basis is the fact that is needed, or that a dead letter rests on. Such a letter is only right
 	// if the fact was read after the event was fetched.
 	Basis Basis
+	// MissingVersion is the route's version of the Basis, if that subject exists and lacks it.
+	MissingVersion int
 
 	Holds        bool // a letter for this event would hold back later events of its topic and key
 	TraceDropped bool // its traceparent was invalid

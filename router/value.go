@@ -59,6 +59,7 @@ func (rt *route) encode(row *Row, payload []byte, facts Facts, space *Workspace,
 		return false
 	}
 	if err := checkVersion(name, subject, choice.Version); err != nil {
+		d.MissingVersion = choice.Version
 		d.Refuse(event.SchemaNotFound, err)
 		return false
 	}

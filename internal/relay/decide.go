@@ -158,7 +158,8 @@ func (r *Relay) decide(w *worker, round *Round, s slot) {
 		e.doubt = certain
 	case d.Action == router.LookUp || round.view.readAt(d.Basis).Before(e.FetchedAt):
 		e.doubt = unread
-	case d.Basis.Configured && round.view.absent(d.Basis) && round.view.readAt(d.Basis).Sub(r.facts.neededSince(d.Basis)) < r.patience:
+	case d.Basis.Configured && (round.view.absent(d.Basis) || d.MissingVersion != 0) &&
+		round.view.readAt(d.Basis).Sub(r.facts.neededSince(d.Basis, d.MissingVersion)) < r.patience:
 		e.doubt = awaited
 	default:
 		e.doubt = certain

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"sync"
 	"time"
@@ -80,7 +81,7 @@ func (a answer) absence() string {
 type fact struct {
 	answer
 	configured  bool
-	neededSince time.Time // when an event first found it absent
+	neededSince map[int]time.Time // when an event first missed a version of it, or with 0 all of it
 
 	done    chan struct{} // of the latest read
 	reading bool
@@ -145,7 +146,7 @@ func (f *facts) view() *view {
 func (f *facts) entry(basis router.Basis) *fact {
 	entry := f.entries[nameOf(basis)]
 	if entry == nil {
-		entry = &fact{}
+		entry = &fact{neededSince: map[int]time.Time{}}
 		f.entries[nameOf(basis)] = entry
 	}
 	entry.configured = entry.configured || basis.Configured
@@ -183,7 +184,9 @@ func (f *facts) start(name factName, entry *fact) {
 		}
 		entry.answer, f.current = got, nil
 		if got.absence() == "" {
-			entry.neededSince = time.Time{}
+			maps.DeleteFunc(entry.neededSince, func(version int, _ time.Time) bool {
+				return version == 0 || got.subject.Version(version) != nil
+			})
 		}
 	})
 }
@@ -246,15 +249,15 @@ func (f *facts) refreshOldest() {
 	}
 }
 
-// neededSince starts the patience for an absent name, once, and says when it started.
-func (f *facts) neededSince(basis router.Basis) time.Time {
+// neededSince starts the patience for an absent name or version, once, and says when it started.
+func (f *facts) neededSince(basis router.Basis, version int) time.Time {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	entry := f.entry(basis)
-	if entry.neededSince.IsZero() {
-		entry.neededSince = entry.readAt
+	if entry.neededSince[version].IsZero() {
+		entry.neededSince[version] = entry.readAt
 	}
-	return entry.neededSince
+	return entry.neededSince[version]
 }
 
 // outage says why a name cannot be read at present, if so.

@@ -22,6 +22,8 @@ type Codec interface {
 type Messages interface {
 	// Message returns the codec that writes and reads only the message of this name.
 	Message(name string) (Codec, bool)
+	// Declares reports whether any message has this name, even if several do.
+	Declares(name string) bool
 }
 
 // A Reference is another schema that a schema imports.

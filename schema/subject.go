@@ -77,10 +77,10 @@ func (s *Subject) AppendAs(dst, payload []byte, choice Choice) ([]byte, error) {
 }
 
 // messageFor asks all versions, so that an event is never written as the first message of a version
-// that merely lacks its own.
+// that merely lacks its own, or has two of that name.
 func (s *Subject) messageFor(eventType string) string {
 	for i := range s.Versions {
-		if _, ok := s.Versions[i].message(eventType); ok {
+		if messages, ok := s.Versions[i].Codec.(Messages); ok && messages.Declares(eventType) {
 			return eventType
 		}
 	}

@@ -37,18 +37,12 @@ func (v *Version) codec(message string) (Codec, error) {
 	if v.Codec == nil || message == "" {
 		return v.Codec, v.Unusable
 	}
-	if codec, ok := v.message(message); ok {
-		return codec, nil
-	}
-	if v.Type != Protobuf {
+	messages, ok := v.Codec.(Messages)
+	if !ok {
 		return nil, fmt.Errorf("the route names a message, but the schema's type is %s; remove the setting", v.Type)
 	}
-	return nil, fmt.Errorf("the schema has no single message called %q; give the full name of one that it declares", message)
-}
-
-func (v *Version) message(name string) (Codec, bool) {
-	if messages, ok := v.Codec.(Messages); ok {
-		return messages.Message(name)
+	if codec, ok := messages.Message(message); ok {
+		return codec, nil
 	}
-	return nil, false
+	return nil, fmt.Errorf("the schema has no single message called %q; set the route's message to the full name of one that it declares", message)
 }

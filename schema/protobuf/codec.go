@@ -79,6 +79,12 @@ func (c *Codec) Message(name string) (schema.Codec, bool) {
 	return nil, false
 }
 
+// Declares implements schema.Messages.
+func (c *Codec) Declares(name string) bool {
+	_, declared := c.file.byName[name]
+	return declared
+}
+
 // Append implements schema.Encoder.
 func (c *Codec) Append(dst, payload []byte) ([]byte, error) {
 	s := c.file.states.Get().(*state)

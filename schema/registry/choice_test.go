@@ -17,7 +17,7 @@ func protoSubject(t *testing.T) *schema.Subject {
 	fake, reader := start(t)
 	for i, messages := range []string{
 		`message Placed { int32 a = 1; int32 old = 2; } message Retired { int32 a = 1; }`,
-		`message Placed { int32 a = 1; } message Paid { int32 a = 1; }`,
+		`message Placed { int32 a = 1; } message Paid { int32 a = 1; } message A { message Twin {} } message B { message Twin {} }`,
 	} {
 		fake.SeedSchema("s", i+1, i+11, sr.Schema{Type: sr.TypeProtobuf, Schema: `syntax = "proto3"; package shop; ` + messages})
 	}
@@ -36,6 +36,7 @@ func TestChoiceOfVersionAndMessage(t *testing.T) {
 		{schema.Choice{EventType: "Placed"}, `{"old":1}`, "000000000b001001"},
 		{schema.Choice{EventType: "Retired"}, `{"a":1}`, "000000000b02020801"},
 		{schema.Choice{EventType: "Paid"}, `{"old":1}`, "$.old: not a field of shop.Paid (subject s, version 2; no older"},
+		{schema.Choice{EventType: "Twin"}, `{}`, `the schema has no single message called "Twin"`},
 		{schema.Choice{Version: 1}, `{"a":1}`, "000000000b000801"},
 		{schema.Choice{Version: 1, EventType: "Paid"}, `{"a":1}`, `the schema has no single message called "Paid"`},
 		{schema.Choice{Version: 2}, `{"old":1}`, "$.old: not a field of shop.Placed (subject s, version 2)"},

@@ -20,6 +20,7 @@ type Row struct {
 
 	BareKey                 bool   // the key is a number or a boolean, which JSON does not quote
 	NullPayload             bool   // the payload's column is there, and NULL
+	BinaryPayload           bool   // it is known to come from a bytea column
 	Traceparent, Tracestate []byte // from a column of their own; those in Headers come first
 	Placed                  []Placed
 	Flaw                    error // why a column could not be read

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/outboxrouter/outbox-router/event"
 	"github.com/outboxrouter/outbox-router/schema"
@@ -19,7 +20,10 @@ func (r *Router) isTombstone(rt *route, row *Row) bool {
 	if !rt.Tombstones {
 		return false
 	}
-	text := bytes.Trim(row.Payload, " \t\r\n")
+	text := row.Payload
+	if !row.BinaryPayload { // in Avro a line feed is the number 5
+		text = bytes.Trim(text, " \t\r\n")
+	}
 	return len(text) == 0 || !r.eventRouter && string(text) == "null"
 }
 
@@ -31,6 +35,9 @@ func (rt *route) payload(row *Row, space *Workspace) ([]byte, error) {
 		return nil, errors.New("the row has no payload; check source.columns.payload")
 	case payload == nil && !row.hasEnvelope():
 		return nil, errors.New("the row's payload is NULL; if that is meant to clear its key, give the route `tombstones: true`")
+	case (rt.QuotePayload || row.hasEnvelope()) && !utf8.Valid(payload):
+		return nil, errors.New("the payload is not UTF-8, so JSON cannot hold it; remove quote_payload and any envelope placement, " +
+			"or set source.payload_encoding to text to keep it as Debezium spells it")
 	case payload != nil && rt.QuotePayload:
 		payload = space.quoted(payload)
 	}

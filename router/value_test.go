@@ -98,6 +98,25 @@ func TestEmptyPayloads(t *testing.T) {
 	}
 }
 
+func TestABinaryPayloadIsNeverTakenForText(t *testing.T) {
+	for _, c := range []struct {
+		route         router.Route
+		placed        []router.Placed
+		payload, want string
+	}{
+		{route: router.Route{Tombstones: true}, payload: " \n", want: " \n"},
+		{route: router.Route{Tombstones: true}, payload: "", want: "tombstone"},
+		{route: router.Route{QuotePayload: true}, payload: "\x08\xff", want: "invalid_event"},
+		{placed: []router.Placed{{Name: "rank", Envelope: true, JSON: []byte("7")}}, payload: "\x08\xff", want: "invalid_event"},
+	} {
+		row := sampleRow()
+		row.Payload, row.BinaryPayload, row.Placed, c.route.Subject = []byte(c.payload), true, c.placed, router.NoSubject
+		if got := valueOf(decideUnder(t, router.Options{}, c.route, row)); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
 func headerLines(headers []event.Header) (lines []string) {
 	for _, header := range headers {
 		lines = append(lines, fmt.Sprintf("%s=%s", header.Key, header.Value))

@@ -112,8 +112,9 @@ func (d *Decoder) fill(change *Change, types columnTypes) {
 		row.Traceparent, row.Tracestate = d.traceContext(t.tracing.text)
 	}
 	var payloadErr, timeErr, placedErr error
-	row.Payload, payloadErr = d.payload(types.of(t.payload))
-	row.NullPayload = string(t.payload.written) == "null"
+	encoding := cmp.Or(t.encoding, types.of(t.payload).encoding, d.layout.Payload)
+	row.Payload, payloadErr = d.payload(encoding)
+	row.NullPayload, row.BinaryPayload = string(t.payload.written) == "null", encoding != "" && encoding != Text
 	row.CreatedAt, timeErr = d.time(t.createdAt.text, types.of(t.createdAt))
 
 	t.placedValues = t.placedValues[:0]

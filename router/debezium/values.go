@@ -50,14 +50,13 @@ func decimalText(c *cell, scale int) []byte {
 }
 
 // payload gives the bytes that the application stored.
-func (d *Decoder) payload(of columnType) ([]byte, error) {
+func (d *Decoder) payload(encoding Encoding) ([]byte, error) {
 	c := d.table.payload
 	if len(c.text) == 0 || c.written[0] != '"' {
 		return c.text, nil
 	}
 	var decoded []byte
 	var err error
-	encoding := cmp.Or(d.table.encoding, of.encoding, d.layout.Payload)
 	switch encoding {
 	case Base64:
 		decoded, err = base64.StdEncoding.AppendDecode(d.in.scratch, c.text)

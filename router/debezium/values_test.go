@@ -102,6 +102,9 @@ func TestPayloadsComeOutAsTheyWereStored(t *testing.T) {
 		layout.Payload = c.encoding
 		row := column(t, layout, "payload", c.schema, c.value)
 		expect(t, c, row, row.Payload, c.want)
+		if row.Flaw == nil && row.BinaryPayload != (c.want == stored) {
+			t.Errorf("%v: BinaryPayload is %v", c, row.BinaryPayload)
+		}
 	}
 }
 

@@ -18,6 +18,8 @@ type table struct {
 	key, payload, headers, tracing, createdAt, status              *cell
 	placed                                                         []*cell
 
+	needsTopic bool
+
 	width        int      // how many columns this row has
 	encoding     Encoding // of this row's payload, if the row itself says
 	placedValues []router.Placed
@@ -44,6 +46,9 @@ func newTable(layout Layout) table {
 	t.id, t.aggregateType, t.aggregateID, t.eventType = of(c.ID), of(c.AggregateType), of(c.AggregateID), of(c.EventType)
 	t.eventVersion, t.topic, t.key, t.payload = of(c.EventVersion), of(c.Topic), of(c.PartitionKey), of(c.Payload)
 	t.headers, t.tracing, t.createdAt, t.status = of(c.Headers), of(c.Tracing), of(c.CreatedAt), of(c.Status)
+	// Only the usual column is optional. Under a misspelt name every row would take its type's first route.
+	t.needsTopic = c.Topic != "" && c.Topic != EventOutbox().Columns.Topic &&
+		(layout.TopicTemplate == "" || strings.Contains(layout.TopicTemplate, TopicPlaceholder))
 	for _, placement := range layout.Placements {
 		t.placed = append(t.placed, of(placement.Column))
 	}
@@ -111,7 +116,10 @@ func (d *Decoder) fill(change *Change, types columnTypes) {
 	if t.tracing.text != nil {
 		row.Traceparent, row.Tracestate = d.traceContext(t.tracing.text)
 	}
-	var payloadErr, timeErr, placedErr error
+	var topicErr, payloadErr, timeErr, placedErr error
+	if t.needsTopic && t.topic.written == nil {
+		topicErr = fmt.Errorf("the row has no column %s; correct source.columns.topic, or set it to none", d.layout.Columns.Topic)
+	}
 	encoding := cmp.Or(t.encoding, types.of(t.payload).encoding, d.layout.Payload)
 	row.Payload, payloadErr = d.payload(encoding)
 	row.NullPayload, row.BinaryPayload = string(t.payload.written) == "null", encoding != "" && encoding != Text
@@ -126,7 +134,7 @@ func (d *Decoder) fill(change *Change, types columnTypes) {
 		}
 		t.placedValues = append(t.placedValues, router.Placed{Name: placement.Name, Envelope: placement.Envelope, Text: scalar(c), JSON: c.written})
 	}
-	row.Placed, row.Flaw = t.placedValues, cmp.Or(payloadErr, timeErr, placedErr)
+	row.Placed, row.Flaw = t.placedValues, cmp.Or(topicErr, payloadErr, timeErr, placedErr)
 }
 
 func (d *Decoder) topic(column []byte) []byte {

@@ -123,6 +123,22 @@ func TestKeysOfAnyScalarTypeBecomeExactText(t *testing.T) {
 	}
 }
 
+func TestATopicColumnThatIsNamedMustBeThere(t *testing.T) {
+	for _, c := range []struct{ configured, template, name, value, want string }{
+		{"destnation", "", "destination", `"orders"`, "!source.columns.topic"},
+		{"destination", "", "destination", `"orders"`, "orders"},
+		{"destination", "", "destination", `null`, ""},
+		{"destination", "fixed", "id", `1`, "fixed"},
+		{"topic", "", "id", `1`, ""},
+		{"", "", "id", `1`, ""},
+	} {
+		layout := debezium.EventOutbox()
+		layout.Columns.Topic, layout.TopicTemplate = c.configured, c.template
+		row := column(t, layout, c.name, "", c.value)
+		expect(t, c, row, row.Topic, c.want)
+	}
+}
+
 func TestCapturedByteaTable(t *testing.T) {
 	withSchema := capture(t, "binary-payload-with-schema")[0].value
 	for form, c := range map[string]struct {

@@ -76,6 +76,13 @@ func TestRouteGivesEachReasonAndExitsWithOne(t *testing.T) {
 	}
 }
 
+func TestRouteReadsADateWithoutASchema(t *testing.T) {
+	row := writeTestFile(t, filepath.Join(t.TempDir(), "row"), strings.Replace(plainRow, "{", `{"created_at":20820,`, 1))
+	settings := "kafka: {brokers: [localhost:1]}\nroutes: [{topic: orders, subject: none}]\n"
+	invoke(t, "route", row, configFlag(t, settings)).expect(exitFailure, "days for a date")
+	invoke(t, "route", row, configFlag(t, settings+"source: {time_unit: days}")).expect(exitOK, "event_time: 2027-01-02T00:00:00Z")
+}
+
 func TestRouteRefusesAFileThatHoldsNoRecords(t *testing.T) {
 	for records, cause := range map[string]string{
 		"\n": "no record", "[]": "no record", "[" + plainRow + ",": "record 2", "{\"id\":\"caf\xe9\"}": "not UTF-8",

@@ -65,7 +65,7 @@ func (c *Config) typeOptional() bool {
 }
 
 func timeUnits() map[string]time.Duration {
-	return map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
+	return map[string]time.Duration{"days": 24 * time.Hour, "s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
 }
 
 // deriveLayout fills in what the file leaves to source.layout.

@@ -128,7 +128,7 @@ func sinceEpoch(count int64, unit time.Duration) (time.Time, error) {
 	var at time.Time
 	switch finite := -infinity < count && count < infinity; {
 	case finite && unit == 0:
-		return at, errors.New("the row's created_at is a number that could be in any unit; set source.time_unit to s, ms, us or ns")
+		return at, errors.New("the row's created_at is a number that could be in any unit; set source.time_unit to s, ms, us or ns, or to days for a date")
 	case finite && unit == day:
 		at = time.Unix(int64(int32(count))*int64(day/time.Second), 0)
 	case finite:

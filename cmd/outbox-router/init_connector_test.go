@@ -17,6 +17,7 @@ const oldConnector = `{"name": "orders-outbox", "config": {
 	"database.hostname": "db", "database.dbname": "shop", "database.user": "cdc", "database.password": "hunter2",
 	"database.sslpassword": "${file:/secrets:key}", "database.sslrootcert": "${HOME}/ca.pem",
 	"topic.prefix": "shop", "table.include.list": "app\\.outbox", "errors.tolerance": "all",
+	"binary.handling.mode": "hex", "decimal.handling.mode": "precise", "column.include.list": "app.outbox.*",
 	"key.converter": "org.apache.kafka.connect.json.JsonConverter", "key.converter.schemas.enable": false,
 	"value.converter": "org.apache.kafka.connect.storage.StringConverter",
 	"transforms": "route, mask", "transforms.mask.type": "x.Mask", "transforms.mask.fields": "a",
@@ -53,6 +54,7 @@ func TestInitFromConnector(t *testing.T) {
 	for name, want := range map[string]string{
 		"slot.name": "debezium", "publication.name": "dbz_publication", "topic.prefix": "shop", "database.user": "cdc", "transforms": "",
 		"database.sslpassword": "${file:/secrets:key}", "database.sslrootcert": "${HOME}/ca.pem", "errors.tolerance": "none", "message.key.columns": "app.outbox:Order Id",
+		"binary.handling.mode": "hex", "decimal.handling.mode": "string", "column.include.list": "app.outbox.*", "column.exclude.list": "",
 	} {
 		if connector[name] != want {
 			t.Errorf("%s is %q, want %q", name, connector[name], want)

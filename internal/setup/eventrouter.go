@@ -122,6 +122,12 @@ func (m *migration) source() error {
 	m.ConnectConfig["topic.prefix"] = cmp.Or(m.take("topic.prefix"), m.take("database.server.name"))
 	m.ConnectConfig["plugin.name"] = cmp.Or(m.take("plugin.name"), "decoderbufs") // a slot keeps its plug-in
 	m.ConnectConfig["skipped.operations"] = "u,d,t"                               // the old publication may carry them
+	if m.old["column.include.list"] != "" {
+		m.ConnectConfig["column.exclude.list"] = "" // Debezium refuses to have both
+	}
+	if strings.EqualFold(m.old["decimal.handling.mode"], "precise") {
+		m.take("decimal.handling.mode") // with no schema in the record, a numeric key would stay base64
+	}
 	return nil
 }
 
@@ -233,6 +239,7 @@ func (m *migration) converters() {
 		}
 	case "BinaryDataConverter", "ByteBufferConverter", "ByteArrayConverter":
 		m.PayloadEncoding = string(debezium.Base64)
+		m.take("binary.handling.mode") // under any other converter it is how consumers get a bytea
 	default:
 		url := m.take("value.converter.schema.registry.url")
 		if first, _, _ := strings.Cut(url, ","); !strings.Contains(url, "@") && !strings.Contains(url, "${") {
@@ -244,7 +251,7 @@ func (m *migration) converters() {
 
 // rest carries over what concerns the database and the worker, and names what is left.
 func (m *migration) rest() {
-	harmless := regexp.MustCompile(`^(tasks\.max|tombstones\.on\.delete|skipped\.operations|publication\.autocreate\.mode|binary\.handling\.mode|predicates(\..*)?|` +
+	harmless := regexp.MustCompile(`^(tasks\.max|tombstones\.on\.delete|skipped\.operations|publication\.autocreate\.mode|predicates(\..*)?|` +
 		`(key|value)\.converter\.(schemas\.enable|delegate\..*)|heartbeat\.interval\.ms|` +
 		regexp.QuoteMeta(m.smt) + `(type|predicate|negate|tracing\.with\.context\.field\.only))$`)
 	replaced := regexp.MustCompile(`^((key|value|header)\.converter|topic\.(heartbeat|naming|delimiter)|heartbeat\.|message\.(key|prefix)\.|errors\.tolerance|table\.exclude\.list)`)

@@ -171,6 +171,7 @@ func TestCapturedEventRouterTable(t *testing.T) {
 		got := fmt.Appendf(nil, "%s %s %s %s %s", row.EventType, row.AggregateID, row.CreatedAt, row.Traceparent, row.Payload)
 		expect(t, form, row, got, `OrderCreated 41 2027-01-02T10:00:00.123456Z 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01 {"id": 41, "lines": []}`)
 	}
+	layout.Columns.Topic = ""
 	row := column(t, layout, "tracingspancontext", "", `"#comment\r\ntracestate=a\\=1,b\\=x\\:y\r\n"`)
 	expect(t, "tracestate", row, row.Tracestate, "a=1,b=x:y")
 }

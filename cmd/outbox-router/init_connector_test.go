@@ -41,7 +41,7 @@ func TestInitFromConnector(t *testing.T) {
 		lost = append(lost, loss.Option)
 	}
 	if diff := cmp.Diff([]string{
-		"database.password", "errors.tolerance", "transforms.mask.type", "transforms.route.table.field.event.schema.version", "transforms.route.table.fields.additional.placement",
+		"database.password", "decimal.handling.mode", "errors.tolerance", "transforms.mask.type", "transforms.route.table.field.event.schema.version", "transforms.route.table.fields.additional.placement",
 	}, slices.Sorted(slices.Values(lost))); diff != "" {
 		t.Error(diff)
 	}

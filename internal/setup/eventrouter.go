@@ -125,9 +125,6 @@ func (m *migration) source() error {
 	if m.old["column.include.list"] != "" {
 		m.ConnectConfig["column.exclude.list"] = "" // Debezium refuses to have both
 	}
-	if strings.EqualFold(m.old["decimal.handling.mode"], "precise") {
-		m.take("decimal.handling.mode") // with no schema in the record, a numeric key would stay base64
-	}
 	return nil
 }
 
@@ -215,6 +212,12 @@ func (m *migration) converters() {
 		m.Route.QuoteKey = true
 	case class != "StringConverter":
 		m.lose("key.converter", "keys are plain text"+moves)
+	}
+	// With no schema in the record, a numeric would stay base64.
+	if option := "decimal.handling.mode"; strings.EqualFold(m.old[option], "precise") {
+		if m.take(option); m.Route.QuoteKey {
+			m.lose(option, "a numeric key is written in digits, not base64"+moves)
+		}
 	}
 
 	expands := strings.EqualFold(m.take(m.smt+"table.expand.json.payload"), "true")

@@ -171,7 +171,11 @@ func (s *survey) each(ctx context.Context, visit func(*table.Head, Verdict) erro
 			if e == nil {
 				continue
 			}
-			verdict := judge(&heads[i], e, circumstances{s.slotEmptied, s.targets[e.topic()], s.rawSince})
+			target := s.targets[e.topic()]
+			if heads[i].Topic == "" && s.rows.topics[e.topic()] == "" {
+				target.surely = never() // a route that is gone may have sent it anywhere
+			}
+			verdict := judge(&heads[i], e, circumstances{s.slotEmptied, target, s.rawSince})
 			if err := visit(&heads[i], verdict); err != nil {
 				return err
 			}

@@ -47,7 +47,7 @@ func (o *ConsumerOffice) Replay(ctx context.Context, filter Filter, payload []by
 	if _, err := scan.Describe(ctx, o.Admin, topic); err != nil {
 		return result, fmt.Errorf("topic %s takes the replays, and `outbox-router topics apply` creates it from topics.consumed: %w", topic, err)
 	}
-	err = o.inBatches(ctx, o.Ledger.Places(anyEntry), filter, func(batch []deadletter.Letter) error {
+	err = o.inBatches(ctx, o.Ledger.PlacesToReplay(anyEntry), filter, func(batch []deadletter.Letter) error {
 		replays, tombstones := make([]*kgo.Record, len(batch)), make([]*kgo.Record, len(batch))
 		for i := range batch {
 			replays[i] = letters.Record(topic, new(batch[i].Replay(payload))) // all in partition 0, and so in order

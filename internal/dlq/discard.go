@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/outboxrouter/outbox-router/event"
 	"github.com/outboxrouter/outbox-router/router/deadletter"
 )
 
@@ -38,15 +39,21 @@ func (o *Office) Discard(ctx context.Context, filter Filter, confirm func([]*Gro
 	return discarded, err
 }
 
-// confirmed gives the places of the matching letters, once confirm has agreed to them.
+// confirmed gives the places of the matching letters, once confirm has agreed to them. Held letters
+// come first: if a discard is interrupted after their blocker, the routers send them.
 func (o *Office) confirmed(ctx context.Context, filter Filter, confirm func([]*Group) error) (places []deadletter.Place, err error) {
 	var groups Groups
+	var failed []deadletter.Place
 	err = o.Each(ctx, filter, func(item Item) error {
-		places = append(places, o.Letters.Place(item.Letter))
+		if place := o.Letters.Place(item.Letter); item.Reason == event.Held {
+			places = append(places, place)
+		} else {
+			failed = append(failed, place)
+		}
 		groups.Add(item)
 		return nil
 	})
-	if err != nil || len(places) == 0 {
+	if places = append(places, failed...); err != nil || len(places) == 0 {
 		return nil, err
 	}
 	return places, confirm(groups.Sorted())

@@ -74,7 +74,7 @@ func (r *replay) run(ctx context.Context, filter Filter, payload []byte) error {
 	// A letter that fails again is Unread in this ledger, so no later pass takes it a second time.
 	for {
 		closedBefore := r.Ledger.Len()
-		failed := r.Ledger.Places(func(entry deadletter.Entry) bool { return !entry.Held })
+		failed := r.Ledger.PlacesToReplay(func(entry deadletter.Entry) bool { return !entry.Held })
 		if err := r.send(ctx, failed, filter, payload, &r.result.Delivered); err != nil {
 			return err
 		}

@@ -102,7 +102,7 @@ func (f *fronts) Less(i, j int) bool {
 
 func (l *Ledger) enchain(at link) {
 	n := l.nodes.at(at)
-	if n.hold == 0 {
+	if !n.holds {
 		return
 	}
 	c, origin := l.chains[n.hold], l.origin(at)
@@ -123,7 +123,7 @@ func (l *Ledger) enchain(at link) {
 }
 
 func (l *Ledger) unchain(at link) {
-	if n := l.nodes.at(at); n.hold != 0 {
+	if n := l.nodes.at(at); n.holds {
 		l.join(n.hold, n.previous, n.next)
 		n.previous, n.next = 0, 0
 	}

@@ -32,6 +32,7 @@ type Entry struct {
 	Origin Origin
 	Place  Place
 	Hold   Hold
+	Holds  bool // later events of its topic and key wait behind it
 	Held   bool // it is a letter only because of an earlier one
 }
 
@@ -72,8 +73,8 @@ func (l *Ledger) Len() int { return int(l.count.Load()) }
 
 // Entry describes an open letter whose record is at the given place.
 func (l *Ledger) Entry(letter *Letter, at Place) Entry {
-	entry := Entry{Origin: letter.Origin, Place: at, Held: letter.Reason == event.Held}
-	if letter.Holds {
+	entry := Entry{Origin: letter.Origin, Place: at, Holds: letter.Holds, Held: letter.Reason == event.Held}
+	if letter.Holds || len(letter.Key) > 0 {
 		entry.Hold = l.hold(letter.TargetTopic, letter.Key)
 	}
 	return entry
@@ -103,9 +104,9 @@ func (l *Ledger) Open(entry Entry) {
 	}
 	n := l.nodes.at(at)
 	n.partition, n.placeOffset = int16(entry.Place.Partition), entry.Place.Offset
-	if n.hold != entry.Hold || n.held != entry.Held {
+	if n.hold != entry.Hold || n.holds != entry.Holds || n.held != entry.Held {
 		l.unchain(at)
-		n.hold, n.held = entry.Hold, entry.Held
+		n.hold, n.holds, n.held = entry.Hold, entry.Holds, entry.Held
 		l.enchain(at)
 	}
 }
@@ -149,6 +150,48 @@ func (l *Ledger) Places(wanted func(Entry) bool) []Place {
 	return places
 }
 
+// PlacesToReplay is Places, but those letters of a key that hold nothing come in the order of their
+// events. No chain keeps that order for them, and one that fails again moves to the topic's end.
+// The places make as few passes over the topic as that allows.
+func (l *Ledger) PlacesToReplay(wanted func(Entry) bool) []Place {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	type turn struct {
+		place Place
+		key   Hold // zero if it needs no ordering here
+		at    link
+		pass  int32
+	}
+	turns := make([]turn, 0, len(l.index))
+	for _, at := range l.index {
+		if entry := l.entry(at); entry.Place.Offset != Unread && wanted(entry) {
+			if entry.Holds {
+				entry.Hold = 0
+			}
+			turns = append(turns, turn{place: entry.Place, key: entry.Hold, at: at})
+		}
+	}
+	slices.SortFunc(turns, func(a, b turn) int {
+		if a.key != b.key || a.key == 0 {
+			return cmp.Compare(a.key, b.key)
+		}
+		return l.origin(a.at).Compare(l.origin(b.at))
+	})
+	for i := 1; i < len(turns); i++ {
+		if before, this := turns[i-1], &turns[i]; this.key != 0 && this.key == before.key {
+			if this.pass = before.pass; this.place.compare(before.place) < 0 {
+				this.pass++
+			}
+		}
+	}
+	slices.SortFunc(turns, func(a, b turn) int { return cmp.Or(cmp.Compare(a.pass, b.pass), a.place.compare(b.place)) })
+	places := make([]Place, len(turns))
+	for i := range turns {
+		places[i] = turns[i].place
+	}
+	return places
+}
+
 func (l *Ledger) identify(source int32, origin Origin) uint64 {
 	return maphash.Comparable(l.seed, [3]int64{int64(source), origin.Offset, origin.TimeMs})
 }
@@ -172,5 +215,5 @@ func (l *Ledger) origin(at link) Origin {
 
 func (l *Ledger) entry(at link) Entry {
 	n := l.nodes.at(at)
-	return Entry{l.origin(at), n.place(), n.hold, n.held}
+	return Entry{l.origin(at), n.place(), n.hold, n.holds, n.held}
 }

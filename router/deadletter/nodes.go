@@ -8,7 +8,7 @@ type node struct {
 	previous, next link // within its chain
 	source         int32
 	partition      int16
-	held           bool
+	holds, held    bool
 }
 
 func (n *node) place() Place { return Place{int32(n.partition), n.placeOffset} }

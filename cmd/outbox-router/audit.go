@@ -82,7 +82,7 @@ func (l *missingList) add(id string) error {
 		before = missingOpening
 	}
 	quoted, _ := json.Marshal(id) // a string always encodes
-	_, err := fmt.Fprintf(l.out, "%s\n    %s", before, quoted)
+	_, err := fmt.Fprintf(safeJSON{l.out}, "%s\n    %s", before, quoted)
 	return err
 }
 

@@ -51,7 +51,7 @@ func newDLQListCommand(c *cli) *cobra.Command {
 
 func listLetters(cmd *cobra.Command, office dlq.Desk, filter dlq.Filter) error {
 	out := bufio.NewWriter(cmd.OutOrStdout())
-	encoder := json.NewEncoder(out)
+	encoder := json.NewEncoder(safeJSON{out})
 	encoder.SetEscapeHTML(false)
 	err := office.Each(cmd.Context(), filter, func(item dlq.Item) error { return encoder.Encode(summarize(item)) })
 	return cmp.Or(err, out.Flush())

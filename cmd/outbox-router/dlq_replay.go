@@ -40,10 +40,18 @@ With --dlq, each letter is handed back to the consumer that failed on it, and to
 				return err
 			}
 			return withOffice(cmd, c, flags.dryRun, func(office dlq.Desk, clearProgress func()) error {
+				if payload != nil {
+					if err := dlq.CheckCorrection(cmd.Context(), office, filter.Filter); err != nil {
+						return fmt.Errorf("--payload: nothing was sent, because %w", err)
+					}
+				}
 				result, err := office.Replay(cmd.Context(), filter.Filter, payload)
 				clearProgress()
 				if err != nil {
 					return fmt.Errorf("the replay stopped after %d letters; run it again to go on: %w", result.Delivered+result.Released, err)
+				}
+				if result.Delivered+result.Failed+result.Blocked+result.ToRouters+result.Released == 0 {
+					notef(cmd, "No open letter matches.")
 				}
 				if _, ofConsumers := office.(*dlq.ConsumerOffice); ofConsumers {
 					return flags.print(cmd, replayReport{flags.dryRun, result}, [][]string{{strconv.Itoa(result.Delivered), "handed back to their consumers"}})

@@ -30,6 +30,9 @@ func newDLQShowCommand(c *cli) *cobra.Command {
   outbox-router dlq show 0194a7c0-0000-7000-8000-000000000002 --json | jq -r .payload > fixed.json`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if args[0] == "" {
+				return usagef("the id is empty")
+			}
 			return withOffice(cmd, c, true, func(office dlq.Desk, clearProgress func()) error {
 				found := false
 				err := office.Each(cmd.Context(), dlq.Filter{IDs: args}, func(item dlq.Item) error {

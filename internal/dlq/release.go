@@ -102,7 +102,7 @@ func (r *Releaser) next(ctx context.Context, owns func(deadletter.Source) bool) 
 	}
 	// An open transaction can keep the ledger from catching up for a while; the follower reports real faults.
 	if replays > 0 || r.Letters.CatchUp(step) != nil {
-		return nil, false, nil //nolint:nilerr // tried again soon
+		return nil, false, nil // tried again soon
 	}
 	size, began := 0, time.Now()
 	for letter, err := range r.Letters.Read(ctx, r.released(before, owns, stepLetters)) {

@@ -22,7 +22,9 @@ type Budget struct {
 }
 
 // NewBudget returns a budget of which nothing is spent.
-func NewBudget(pools ...kgo.Pool) *Budget { return &Budget{decompressor: kgo.DefaultDecompressor(pools...)} }
+func NewBudget(pools ...kgo.Pool) *Budget {
+	return &Budget{decompressor: kgo.DefaultDecompressor(pools...)}
+}
 
 // Decompress takes a batch of any size while something is left, so that reading always gets on.
 func (b *Budget) Decompress(packed []byte, codec kgo.CompressionCodecType) ([]byte, error) {

@@ -52,9 +52,9 @@ func (h *history) repeats(id relay.Identity, offset int64) bool {
 	return seen && earliest < offset
 }
 
-func (h *history) add(print debezium.Fingerprint, offset int64) {
-	if earliest, seen := h.seen[print]; !seen || offset < earliest {
-		h.seen[print] = offset
+func (h *history) add(id debezium.Fingerprint, offset int64) {
+	if earliest, seen := h.seen[id]; !seen || offset < earliest {
+		h.seen[id] = offset
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/outboxrouter/outbox-router/event"
 	"github.com/outboxrouter/outbox-router/internal/sqltx"
@@ -42,11 +43,9 @@ type Inbox[Tx any] struct {
 	transact func(ctx context.Context, work func(Tx) error) error
 }
 
-// New returns an inbox on a pgx pool.
-func New(pool interface {
-	Begin(ctx context.Context) (pgx.Tx, error)
-}, config Config,
-) (*Inbox[pgx.Tx], error) {
+// New returns an inbox on a pgx pool. A single connection would not do: events are handled at the
+// same time, and one's rollback would undo another's effect.
+func New(pool *pgxpool.Pool, config Config) (*Inbox[pgx.Tx], error) {
 	return newInbox(config, sqltx.Pgx, func(ctx context.Context, work func(pgx.Tx) error) error {
 		return pgx.BeginFunc(ctx, pool, work)
 	})

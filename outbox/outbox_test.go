@@ -36,6 +36,11 @@ func TestAnInvalidEventIsRefusedBeforeTheDatabase(t *testing.T) {
 		{func(e *Event) { e.Payload = []byte(`{"secret"`) }, "not JSON"},
 		{func(e *Event) { e.Payload = json.RawMessage("\"secret\xff\"") }, "not UTF-8"},
 		{func(e *Event) { e.Payload = "secret\x00" }, `\u0000`},
+		{func(e *Event) { e.Payload = []byte(`{"a": "secret\ud83d"}`) }, "surrogate"},
+		{func(e *Event) { e.Payload = []byte(`{"\uDE00secret": 1}`) }, "surrogate"},
+		{func(e *Event) { e.Payload = []byte(`"\ud83d\ud83d\ude00"`) }, "surrogate"},
+		{func(e *Event) { e.Payload = []byte("1e131072") }, "more digits"},
+		{func(e *Event) { e.Payload = []byte("0.1E-16383") }, "more digits"},
 		{func(e *Event) { e.Payload = strings.Repeat("x", MaxEventBytes) }, "cannot send"},
 		{func(e *Event) { e.Payload = strings.Repeat(`"`, MaxEventBytes/4) }, "cannot send"},
 		{func(e *Event) { e.Payload = strings.Repeat("😀", MaxEventBytes/12) }, "cannot send"},
@@ -53,6 +58,14 @@ func TestAnInvalidEventIsRefusedBeforeTheDatabase(t *testing.T) {
 		if !errors.Is(err, event.ErrInvalid) || !strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), "index 1") ||
 			strings.Contains(err.Error(), "secret") {
 			t.Errorf("got %v, want %s", err, c.want)
+		}
+	}
+}
+
+func TestWhatJSONBKeepsIsTaken(t *testing.T) {
+	for _, payload := range []string{`["\ufffd\ud83d\ude00", "\ufffd\\ud83d"]`, "[-1e131071, 1e-16383]"} {
+		if _, err := newRows(t.Context(), "", []Event{{Type: "T", Key: "k", Payload: []byte(payload)}}); err != nil {
+			t.Error(payload, err)
 		}
 	}
 }

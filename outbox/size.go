@@ -63,6 +63,7 @@ func documentSize(document string) (size int, err error) {
 	in := json.NewDecoder(strings.NewReader(document))
 	in.UseNumber()
 	for first := true; size <= MaxEventBytes; {
+		start := in.InputOffset()
 		token, err := in.Token()
 		if errors.Is(err, io.EOF) {
 			break
@@ -78,9 +79,16 @@ func documentSize(document string) (size int, err error) {
 			if strings.Contains(value, "\x00") {
 				return 0, errors.New(`its Payload holds \u0000, which PostgreSQL's jsonb cannot keep`)
 			}
+			if strings.ContainsRune(value, utf8.RuneError) && hasLoneSurrogate(document[start:in.InputOffset()]) {
+				return 0, errors.New(`its Payload holds half a surrogate pair, such as \ud83d, which PostgreSQL's jsonb cannot keep`)
+			}
 			_, twice := escapedSizes(value)
 			size += twice + len(`\"\"`)
 		case json.Number:
+			whole, fraction := digits(value)
+			if whole > mostWholeDigits || fraction > mostFractionDigits {
+				return 0, errors.New("its Payload holds a number with more digits than PostgreSQL's jsonb can keep")
+			}
 			size += numberSize(value)
 		case json.Delim:
 			size++
@@ -91,6 +99,36 @@ func documentSize(document string) (size int, err error) {
 		}
 	}
 	return size, nil
+}
+
+// hasLoneSurrogate reads the escapes of a valid JSON string. JavaScript writes such a one for an emoji cut in two.
+func hasLoneSurrogate(literal string) bool {
+	afterHigh := false
+	for i := 0; i < len(literal); i++ {
+		var unit uint64
+		if strings.HasPrefix(literal[i:], `\u`) {
+			unit, _ = strconv.ParseUint(literal[i+2:i+6], 16, 16)
+			i += len(`uXXXX`)
+		} else if literal[i] == '\\' {
+			i++
+		}
+		if low := unit >= 0xDC00 && unit <= 0xDFFF; low != afterHigh {
+			return true
+		}
+		afterHigh = unit >= 0xD800 && unit < 0xDC00
+	}
+	return false
+}
+
+// The limits of PostgreSQL's numeric.
+const mostWholeDigits, mostFractionDigits = 131072, 16383
+
+// digits counts a number's places before and after the point, once its exponent is written out.
+func digits(number json.Number) (whole, fraction int64) {
+	mantissa, exponent, _ := strings.Cut(strings.ToLower(string(number)), "e")
+	before, after, _ := strings.Cut(strings.TrimPrefix(mantissa, "-"), ".")
+	shift, _ := strconv.ParseInt(exponent, 10, 32) // none is zero, and too many the most
+	return int64(len(before)) + shift, int64(len(after)) - shift
 }
 
 // numberSize allows for an exponent, which jsonb writes out as zeros.

@@ -38,13 +38,7 @@ type appDatabase struct {
 func TestLibraries(t *testing.T) {
 	t.Parallel()
 	server := lonePostgres(t, "", "fsync=off")
-	open := func(t *testing.T, url string) *pgxpool.Pool {
-		pool, err := pgxpool.New(t.Context(), url+"&pool_max_conns=8")
-		check(t, err)
-		t.Cleanup(pool.Close)
-		return pool
-	}
-	admin := &appDatabase{t: t, owner: open(t, server.URL("postgres"))}
+	admin := &appDatabase{t: t, owner: openPool(t, server.URL("postgres"))}
 	for name, test := range map[string]func(*testing.T, *appDatabase){
 		"outbox_writes":     testOutboxWritesInTheCallersTransaction,
 		"outbox_repeats":    testOutboxGivesOneEventForOneCommand,
@@ -59,12 +53,20 @@ func TestLibraries(t *testing.T) {
 		admin.exec("CREATE DATABASE " + name)
 		t.Run(name, func(t *testing.T) {
 			db := &appDatabase{t: t, url: server.URL(name)}
-			db.owner, db.app = open(t, db.url), open(t, db.url+"&role=outbox_writer")
+			db.owner, db.app = openPool(t, db.url), openPool(t, db.url+"&role=outbox_writer")
 			db.appSQL, db.table = stdlib.OpenDBFromPool(db.app), outboxtest.New(db.owner, outbox.Config{})
 			db.exec(connectconfig.SQL + inbox.SQL + "GRANT SELECT, INSERT, DELETE ON event_inbox TO outbox_writer")
 			test(t, db)
 		})
 	}
+}
+
+func openPool(t *testing.T, url string) *pgxpool.Pool {
+	t.Helper()
+	pool, err := pgxpool.New(t.Context(), url+"&pool_max_conns=8")
+	check(t, err)
+	t.Cleanup(pool.Close)
+	return pool
 }
 
 func (db *appDatabase) exec(statement string) {

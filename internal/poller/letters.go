@@ -3,8 +3,6 @@ package poller
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -36,7 +34,7 @@ func (t *term) followLetters(stop, work context.Context) error {
 	}
 	t.clearReceipts(work)
 	if err := t.markClosed(stop); stop.Err() == nil {
-		t.Waits.Report("closed letters", err)
+		t.Waits.Report(closedWaiter, err)
 	}
 	return nil
 }
@@ -79,7 +77,7 @@ func (t *term) markClosed(ctx context.Context) error {
 			if err != nil {
 				return fmt.Errorf("dead-letter topic %s cannot be read: %w", t.DeadLetterTopic, err)
 			}
-			if err := t.table.Mark(ctx, table.Failed, t.letterMarks(records)); err != nil {
+			if err := t.markLetters(ctx, t.letterMarks(records)); err != nil {
 				return err
 			}
 			if t.lettersEnd[unread.Partition] = unread.From; time.Since(began) > lettersBudget {
@@ -97,9 +95,31 @@ func (t *term) catchUp(ctx context.Context) error {
 	return t.Letters.CatchUp(ctx)
 }
 
-func (t *term) letterMarks(records []*kgo.Record) []table.Mark {
+// markLetters marks only each letter's own row: a restored or emptied table gives its seqs to others.
+func (t *term) markLetters(ctx context.Context, byOrigin map[deadletter.Origin]table.Mark) error {
+	if len(byOrigin) == 0 {
+		return nil
+	}
+	var seqs []int64
+	for origin := range byOrigin {
+		seqs = append(seqs, origin.Offset)
+	}
+	heads, err := t.table.HeadsBySeq(ctx, seqs)
+	if err != nil {
+		return err
+	}
+	var marks []table.Mark
+	for i := range heads {
+		if mark, own := byOrigin[t.table.Origin(&heads[i])]; own {
+			marks = append(marks, mark)
+		}
+	}
+	return t.table.Mark(ctx, table.Failed, marks)
+}
+
+func (t *term) letterMarks(records []*kgo.Record) map[deadletter.Origin]table.Mark {
 	source := t.table.Origin(&table.Head{}).Source
-	marks := map[int64]table.Mark{}
+	marks := map[deadletter.Origin]table.Mark{}
 	for _, record := range records {
 		letter, ok := letters.Parse(record)
 		if !ok || letter.Pipeline != t.Letters.Pipeline() || letter.Origin.Source != source {
@@ -116,7 +136,7 @@ func (t *term) letterMarks(records []*kgo.Record) []table.Mark {
 		default:
 			continue
 		}
-		marks[mark.Seq] = mark
+		marks[letter.Origin] = mark
 	}
-	return slices.Collect(maps.Values(marks))
+	return marks
 }

@@ -24,8 +24,12 @@ import (
 const (
 	restartPause = 250 * time.Millisecond
 
-	groupWaiter = "consumer group"
-	tableWaiter = "table"
+	groupWaiter   = "consumer group"
+	tableWaiter   = "table"
+	marksWaiter   = "marks"
+	waitingRows   = "rows"
+	lettersWaiter = "dead letters"
+	closedWaiter  = "closed letters"
 )
 
 // Options sets up a Poller.

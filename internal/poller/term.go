@@ -9,6 +9,7 @@ import (
 
 	"github.com/outboxrouter/outbox-router/internal/relay"
 	"github.com/outboxrouter/outbox-router/internal/table"
+	"github.com/outboxrouter/outbox-router/router/deadletter"
 )
 
 const (
@@ -47,10 +48,10 @@ func newTerm(p *Poller, member *kgo.Client) *term {
 
 // run polls until stop ends. Work ends what is under way.
 func (t *term) run(stop, work context.Context, receipts string) (err error) {
-	defer t.Waits.Clear(waitingRows)
+	defer t.clearWaits()
 	t.Letters.Distrust()
 	err = cmp.Or(
-		t.Waits.Until(stop, "dead letters", t.Letters.CatchUp),
+		t.Waits.Until(stop, lettersWaiter, t.Letters.CatchUp),
 		t.Waits.Until(stop, tableWaiter, func(ctx context.Context) error { return t.honour(ctx, receipts) }),
 	)
 	for lastEvent := time.Now(); err == nil && stop.Err() == nil; {
@@ -129,7 +130,7 @@ func (t *term) mark(work context.Context, marks []table.Mark, settled receipt) {
 	m := &marking{receipt: settled, done: make(chan error, 1), seqs: settled.Seqs}
 	t.marking = m
 	go func() {
-		m.done <- t.Waits.Until(work, "marks", func(ctx context.Context) error {
+		m.done <- t.Waits.Until(work, marksWaiter, func(ctx context.Context) error {
 			ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 			defer cancel()
 			return t.table.Mark(ctx, table.Pending, marks)
@@ -146,7 +147,13 @@ func (t *term) awaitMarks() error {
 	return <-m.done
 }
 
-const waitingRows = "rows"
+// clearWaits ends the term's waits. A standby tries none of them again, so it would stay unready.
+func (t *term) clearWaits() {
+	for _, waiter := range []string{waitingRows, tableWaiter, marksWaiter, lettersWaiter, closedWaiter} {
+		t.Waits.Clear(waiter)
+	}
+	t.Held.Waiting(func(deadletter.Source) bool { return false })
+}
 
 func (t *term) reportWaits() {
 	if wait, waiting := t.backoffs.worst(); waiting {

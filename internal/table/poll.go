@@ -61,7 +61,7 @@ func (t *Table) Poll(ctx context.Context, keyColumn string, skip Skipping, mostR
 		AND %s NOT IN (SELECT unnest($1::bigint[])) AND %[2]s NOT IN (SELECT unnest($2::text[]))%[9]s`,
 		t.head(), key, attempts, wait, t.value(), t.from(), t.where(Filter{Pending: true}), ref(t.Columns.Seq), t.order())
 
-	// The first page is small and each later one fits what is left, so that large rows cannot flood memory.
+	// The first page is small, and each later one should fit what is left. One that does not is cut short.
 	const firstPage = 32
 	err = pgx.BeginFunc(ctx, t.pool, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, byIndexOnly); err != nil {
@@ -73,11 +73,16 @@ func (t *Table) Poll(ctx context.Context, keyColumn string, skip Skipping, mostR
 		for size, page := 0, min(firstPage, mostRows); page > 0; page = min(mostRows-len(due), 8*len(due), (mostBytes-size)/(size/len(due)+1)) {
 			rows, _ := tx.Query(ctx, fmt.Sprintf("FETCH %d FROM due", page))
 			before := len(due)
-			if due, err = pgx.AppendRows(due, rows, t.scanDue); err != nil || len(due)-before < page {
-				return err
+			for size < mostBytes && rows.Next() {
+				row, err := t.scanDue(rows)
+				if err != nil {
+					rows.Close()
+					return err
+				}
+				due, size = append(due, row), size+len(row.Input.Value)
 			}
-			for i := before; i < len(due); i++ {
-				size += len(due[i].Input.Value)
+			if rows.Close(); rows.Err() != nil || len(due)-before < page {
+				return rows.Err()
 			}
 		}
 		return nil

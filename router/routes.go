@@ -32,7 +32,7 @@ type Route struct {
 
 	Version  int            // the only version of the subject to write with
 	Versions map[string]int // or that version, by event_version
-	Message  string         // the Protobuf message
+	Message  string         // the Protobuf message, or the record of an Avro union
 
 	Tombstones   bool // an empty payload clears its key
 	CloudEvents  bool

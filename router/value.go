@@ -70,7 +70,7 @@ func (rt *route) encode(row *Row, payload []byte, facts Facts, space *Workspace,
 		d.Refuse(event.SchemaNotFound, err)
 		return false
 	}
-	if subject.Versions[0].Type == schema.Protobuf {
+	if subject.GoesByEventType() {
 		choice.EventType = string(row.EventType)
 	}
 	value := space.spare(len(payload))

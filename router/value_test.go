@@ -15,13 +15,18 @@ import (
 	"github.com/outboxrouter/outbox-router/schema/protobuf"
 )
 
-// decideUnder knows two subjects: "avro", whose versions 1 and 2 have ids 11 and 12, and "proto" with id 21.
+// decideUnder knows three subjects: "avro", whose versions 1 and 2 have ids 11 and 12, "proto" with id 21,
+// and "union" with id 31.
 func decideUnder(t *testing.T, options router.Options, rt router.Route, row router.Row) router.Decision {
 	t.Helper()
 	first, firstErr := avro.Compile(`{"type":"record","name":"R","fields":[{"name":"n","type":"int"}]}`, nil)
 	second, secondErr := avro.Compile(`{"type":"record","name":"R","fields":[{"name":"n","type":"int"},{"name":"m","type":"int","default":2}]}`, nil)
 	messages, protoErr := protobuf.Compile(`syntax = "proto3"; message Other { int32 n = 1; } message Placed { int32 n = 2; }`, nil)
-	if err := errors.Join(firstErr, secondErr, protoErr); err != nil {
+	record := func(name string) string {
+		return `{"type":"record","name":"` + name + `","fields":[{"name":"n","type":"int"}]}`
+	}
+	union, unionErr := avro.Compile("["+record("shop.Replaced")+","+record("shop.RePlaced")+","+record("shop.Placed")+","+record("old.Replaced")+"]", nil)
+	if err := errors.Join(firstErr, secondErr, protoErr, unionErr); err != nil {
 		t.Fatal(err)
 	}
 	rt.Topic, options.Pipeline = "orders", "shop"
@@ -29,6 +34,7 @@ func decideUnder(t *testing.T, options router.Options, rt router.Route, row rout
 	return router.New(options).Decide(&row, router.Facts{Topics: map[string]*router.Topic{"orders": {}}, Subjects: schema.Catalog{
 		"avro":  {Versions: []schema.Version{{Number: 2, ID: 12, Type: schema.Avro, Codec: second}, {Number: 1, ID: 11, Type: schema.Avro, Codec: first}}},
 		"proto": {Versions: []schema.Version{{Number: 1, ID: 21, Type: schema.Protobuf, Codec: messages}}},
+		"union": {Versions: []schema.Version{{Number: 1, ID: 31, Type: schema.Avro, Codec: union}}},
 	}}, new(router.Workspace))
 }
 
@@ -56,6 +62,13 @@ func TestARouteChoosesItsVersionAndMessage(t *testing.T) {
 		{router.Route{Subject: "avro", Versions: map[string]int{"8": 2}}, one, "invalid_event"},
 		{router.Route{Subject: "proto"}, one, id + "\x15\x02\x02\x10\x01"},
 		{router.Route{Subject: "proto", Message: "Other"}, one, id + "\x15\x00\x08\x01"},
+		{router.Route{Subject: "union"}, one, id + "\x1f\x04\x02"},
+		{router.Route{Subject: "union"}, `{"shop.Placed":{"n":1}}`, id + "\x1f\x04\x02"},
+		{router.Route{Subject: "union"}, `{"old.Replaced":{"n":1}}`, "invalid_payload"},
+		{router.Route{Subject: "union", Message: "old.Replaced"}, one, id + "\x1f\x06\x02"},
+		{router.Route{Subject: "union", Message: "Replaced"}, one, "invalid_payload"},
+		{router.Route{Subject: "union", Message: "Placed"}, id + "\x1f\x04\x02", id + "\x1f\x04\x02"},
+		{router.Route{Subject: "union", Message: "Placed"}, id + "\x1f\x00\x02", "invalid_payload"},
 
 		{router.Route{Subject: "avro"}, id + "\x0b\x02", id + "\x0b\x02"},
 		{router.Route{Subject: "avro", Version: 2}, id + "\x0b\x02", "invalid_payload"},

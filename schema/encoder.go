@@ -17,8 +17,8 @@ type Codec interface {
 	AppendJSON(dst, body []byte) ([]byte, error)
 }
 
-// Messages is a Codec whose schema declares several messages. As a Codec it writes the first
-// and reads any.
+// Messages is a Codec whose schema may declare several messages: Protobuf's, or the records of an
+// Avro union. As a Codec it reads any, and writes Protobuf's first or Avro's first that fits.
 type Messages interface {
 	// Message returns the codec that writes and reads only the message of this name.
 	Message(name string) (Codec, bool)

@@ -28,7 +28,7 @@ type Subject struct {
 // A Choice narrows how a subject writes a payload. The zero value leaves it to the subject.
 type Choice struct {
 	Version   int    // the only version to use
-	Message   string // the Protobuf message, by its full name or an unambiguous end of it
+	Message   string // the Protobuf message or Avro record, by its full name or an unambiguous end of it
 	EventType string // with no Message, the message of this name is used if there is one, else the first
 }
 
@@ -57,7 +57,7 @@ func (s *Subject) AppendAs(dst, payload []byte, choice Choice) ([]byte, error) {
 		}
 	}
 	message := choice.Message
-	if message == "" && first.Type == Protobuf {
+	if message == "" && s.GoesByEventType() {
 		message = s.messageFor(choice.EventType)
 	}
 	framed, refusal := first.append(dst, payload, message)
@@ -76,11 +76,17 @@ func (s *Subject) AppendAs(dst, payload []byte, choice Choice) ([]byte, error) {
 	return dst, &RefusalError{Subject: s.Name, Version: first.Number, OlderTried: tried, Err: refusal}
 }
 
+// GoesByEventType reports whether a Choice's EventType matters: under Protobuf, and an Avro union.
+func (s *Subject) GoesByEventType() bool {
+	union, ok := s.Versions[0].Codec.(interface{ IsUnion() bool })
+	return ok && union.IsUnion() || s.Versions[0].Type == Protobuf
+}
+
 // messageFor asks all versions, so that an event is never written as the first message of a version
 // that merely lacks its own, or has two of that name.
 func (s *Subject) messageFor(eventType string) string {
 	for i := range s.Versions {
-		if messages, ok := s.Versions[i].Codec.(Messages); ok && messages.Declares(eventType) {
+		if messages, ok := s.Versions[i].Codec.(Messages); ok && s.Versions[i].Type == s.Versions[0].Type && messages.Declares(eventType) {
 			return eventType
 		}
 	}

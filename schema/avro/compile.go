@@ -128,7 +128,7 @@ func (c *compiler) union(n *node, parsed *twmb.SchemaNode, namespace string) err
 		}
 		n.branches = append(n.branches, branch)
 	}
-	n.setForm(unionForm(n))
+	n.setForm(unionForm(n.branches, 0))
 	n.read = n.readUnion
 	return nil
 }

@@ -26,6 +26,7 @@ type Encoder struct {
 	parsed   *twmb.Schema
 	root     *node
 	rawBytes bool // Confluent's serializer writes a top-level bytes value without its length
+	messages []message
 	states   sync.Pool
 	decoders sync.Pool
 }
@@ -46,7 +47,9 @@ func Compile(text string, references []schema.Reference) (*Encoder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("invalid Avro schema: %w", err)
 	}
-	return &Encoder{parsed: parsed, root: root, rawBytes: root.base == "bytes"}, nil
+	e := &Encoder{parsed: parsed, root: root, rawBytes: root.base == "bytes"}
+	e.messages = e.listMessages()
+	return e, nil
 }
 
 // CheckReads says why a consumer with this schema cannot read what the writer's has written, if so.

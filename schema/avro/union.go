@@ -23,11 +23,13 @@ type option struct {
 	tagged bool // as {"branch name": value}
 }
 
-func unionForm(n *node) form {
+// unionForm numbers the branches from firstIndex on.
+func unionForm(branches []*node, firstIndex int) form {
 	u := &union{tagged: map[string]option{}}
 	takes := objects
 	var names, expectations []string
-	for index, branch := range n.branches {
+	for i, branch := range branches {
+		index := firstIndex + i
 		takes |= branch.takes
 		for kind := range kindCount {
 			if branch.takes.has(kind) {

@@ -34,6 +34,12 @@ func (r *Recovery) inspect(ctx context.Context) (f findings, err error) {
 	if f.offset, err = r.Connect.Offset(ctx, f.properties); err != nil {
 		return f, fmt.Errorf("the connector's offset cannot be read, which takes Kafka Connect 3.6 or later: %w", err)
 	}
+	// The end of the WAL comes after the offset, which a running connector keeps moving.
+	again := slot.Probe(ctx, r.Database, f.properties.Slot())
+	if again.Err != nil {
+		return f, again.Err
+	}
+	f.sample.Server.Position = again.Server.Position
 	// The other differences are in spelling, or are no concern of the slot.
 	f.moves = slices.DeleteFunc(f.properties.Moved(r.Wanted), func(change connect.Change) bool {
 		return !strings.HasPrefix(change.Property, "database.") && change.Property != "slot.name"
@@ -72,14 +78,22 @@ func (f *findings) diagnose() (reason string, renew bool) {
 		return "the slot is missing", true
 	case state.WALStatus == "lost" || state.Invalidation != "":
 		return "the slot is lost", true
+	case stored > f.sample.Server.Position: // even if it is being read: the server passes over all commits before that offset
+		return "the connector's offset is past the end of this server's WAL", true
 	case state.Active:
 		return "the slot is being read", false
 	case stored == 0:
 		return "the connector has yet to start from the slot", false
+	case stored < state.Confirmed && f.slotRunsAhead():
+		return "the connector lets it run ahead of its offset", false
 	case stored < state.Confirmed:
 		return "the slot starts after the connector's offset", true
-	case stored > f.sample.Server.Position:
-		return "the connector's offset is past the end of this server's WAL", true
 	}
 	return "the slot follows on from the connector's offset", false
+}
+
+// slotRunsAhead reports whether a slot that is past the offset is in order, and the connector goes on from it.
+func (f *findings) slotRunsAhead() bool {
+	strategy := f.properties["offset.mismatch.strategy"]
+	return f.properties["lsn.flush.mode"] == "connector_and_driver" && (strategy == "trust_slot" || strategy == "trust_greater_lsn")
 }

@@ -20,6 +20,7 @@ func TestOnlyASlotWithAGapIsMadeAnew(t *testing.T) {
 		{&slot.State{Invalidation: "idle_timeout"}, connect.Offset{LSN: 500}, "lost", true},
 		{&slot.State{Confirmed: 600}, connect.Offset{LSN: 500}, "starts after", true},
 		{&slot.State{Confirmed: 600}, connect.Offset{LSN: 1500}, "past the end", true},
+		{&slot.State{Confirmed: 600, Active: true}, connect.Offset{LSN: 1500}, "past the end", true},
 		{&slot.State{Confirmed: 600}, connect.Offset{LSN: unusable}, "did not finish", true},
 		{&slot.State{Confirmed: 600}, connect.Offset{LSN: 500, Committed: 600}, "follows on", false},
 		{&slot.State{Confirmed: 600, Active: true}, connect.Offset{LSN: 500}, "being read", false},
@@ -28,6 +29,18 @@ func TestOnlyASlotWithAGapIsMadeAnew(t *testing.T) {
 		f := findings{offset: c.offset, sample: slot.Sample{Slot: c.state, Server: slot.Server{Position: 1000}}}
 		if reason, renew := f.diagnose(); renew != c.renew || !strings.Contains(reason, c.reason) {
 			t.Errorf("slot %+v at offset %+v: got %t because %s; want %t, %s", c.state, c.offset, renew, reason, c.renew, c.reason)
+		}
+	}
+}
+
+func TestASlotThatKeepAlivesMoveIsKept(t *testing.T) {
+	for strategy, want := range map[string]bool{"trust_slot": false, "trust_greater_lsn": false, "trust_offset": true} {
+		f := findings{
+			properties: connect.Properties{"lsn.flush.mode": "connector_and_driver", "offset.mismatch.strategy": strategy},
+			offset:     connect.Offset{LSN: 500}, sample: slot.Sample{Slot: &slot.State{Confirmed: 600}, Server: slot.Server{Position: 1000}},
+		}
+		if reason, renew := f.diagnose(); renew != want {
+			t.Errorf("%s: got %t, because %s", strategy, renew, reason)
 		}
 	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // evidence is where a row has been seen.
-type evidence uint8
+type evidence uint16
 
 const (
 	onTopic      evidence = 1 << iota // a committed record on its target topic
@@ -18,10 +18,11 @@ const (
 	settled                           // an older raw record
 	passedOver                        // a snapshot's record of it as PUBLISHED
 	leftSlot                          // the slot is known not to hold it
+	late                              // its record is a replay or a repair
 
 	// With none of these, a row needs a closer look.
 	explained    = onTopic | inLetter | inDiscard | queued
-	evidenceBits = 8
+	evidenceBits = 9
 )
 
 // An entry is all that is kept of a row: 16 bytes, of which 12 are a hash of its identity.

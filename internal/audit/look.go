@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/outboxrouter/outbox-router/event"
 	"github.com/outboxrouter/outbox-router/internal/letters"
 	"github.com/outboxrouter/outbox-router/internal/scan"
 )
@@ -142,6 +143,8 @@ func (s *survey) readTargets(ctx context.Context) error {
 				case e == nil || e.topic() != number:
 				case e.has(onTopic):
 					e.add(onTopicAgain)
+				case header(record, event.HeaderReplayCount) != nil:
+					e.add(onTopic | late)
 				default:
 					e.add(onTopic)
 				}

@@ -36,7 +36,9 @@ type Report struct {
 	Tally
 	Repaired *Repaired `json:"repaired,omitempty"`
 
-	OldestDelivered time.Time `json:"-"` // the earliest created_at among the delivered rows
+	// OldestDelivered is the earliest created_at among the rows that were delivered in their turn, so no
+	// cleanup has gone past it. One may have kept an older row that was a letter at the time.
+	OldestDelivered time.Time `json:"-"`
 }
 
 // Verify gives each row of the scope its verdict, and tells missing of those ids, in order.
@@ -52,7 +54,8 @@ func (a *Auditor) Verify(ctx context.Context, scope Scope, repair *Repair, missi
 		case verdict == Missing:
 			return missing(head.ID)
 		case verdict != Delivered && verdict != Duplicated:
-		case report.OldestDelivered.IsZero() || head.CreatedAt.Before(report.OldestDelivered):
+		case !report.OldestDelivered.IsZero() && !head.CreatedAt.Before(report.OldestDelivered):
+		case !s.rows.find(ofRow(head)).has(late):
 			report.OldestDelivered = head.CreatedAt
 		}
 		return nil

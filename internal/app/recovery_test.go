@@ -3,6 +3,7 @@ package app_test
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"testing"
 	"time"
 
@@ -66,4 +67,20 @@ func TestAnEventWhoseRouteWasRemovedIsNotMissing(t *testing.T) {
 	cfg := r.config("routes: [{topic: orders, event_types: [OrderPaid]}]\n")
 	auditor.Routes = audit.NewRoutes(cfg.Router(), cfg.Layout())
 	r.expectVerdicts(auditor, verdicts{audit.TooOld: {sent.ID}, audit.Missing: {lost.ID}})
+}
+
+func TestAReplayedRowDoesNotMakeOrphansOfCleanedOnes(t *testing.T) {
+	r := newRig(t)
+	replayed, cleaned := createdAgo(3*time.Hour, r.bad("a")), createdAgo(2*time.Hour, r.good("b"))
+	kept, orphan := createdAgo(time.Hour, r.good("c")), createdAgo(time.Minute, r.good("d"))
+	r.route(replayed, cleaned, kept, orphan)
+	r.register("orders-value", noteSchema)
+	r.replay(false, dlq.Filter{}, nil, dlq.Replayed{Delivered: 1})
+	auditor, _ := r.auditor(tableOf(replayed, kept))
+	report, err := auditor.Verify(r.Context(), audit.Scope{}, nil, ignoreID)
+	r.must(err)
+	orphans, err := auditor.Orphans(r.Context(), report.OldestDelivered)
+	if err != nil || !slices.Equal(orphans.IDs, []string{orphan.ID}) {
+		t.Errorf("events without a row: %v, %v", orphans.IDs, err)
+	}
 }

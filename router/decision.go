@@ -56,6 +56,9 @@ type Decision struct {
 	// MissingVersion is the route's version of the Basis, if that subject exists and lacks it.
 	MissingVersion int
 
+	// GuessedFor is the event's type, if no message of the Subject has that name and the first was used.
+	GuessedFor string
+
 	Holds        bool // a letter for this event would hold back later events of its topic and key
 	TraceDropped bool // its traceparent was invalid
 

@@ -76,7 +76,9 @@ func (rt *route) encode(row *Row, payload []byte, facts Facts, space *Workspace,
 	value := space.spare(len(payload))
 	// No JSON starts with the wire format's zero byte.
 	if _, _, notFramed := schema.Unframe(payload); notFramed != nil {
-		value, err = subject.AppendAs(value, payload, choice)
+		if value, err = subject.AppendAs(value, payload, choice); subject.Guesses(choice) {
+			d.GuessedFor = choice.EventType
+		}
 	} else {
 		value, err = append(value, payload...), subject.Check(payload, choice)
 	}

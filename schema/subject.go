@@ -82,6 +82,11 @@ func (s *Subject) GoesByEventType() bool {
 	return ok && union.IsUnion() || s.Versions[0].Type == Protobuf
 }
 
+// Guesses reports whether the choice names no message that is known here, so that the first serves.
+func (s *Subject) Guesses(choice Choice) bool {
+	return choice.Message == "" && choice.Version == 0 && s.GoesByEventType() && s.messageFor(choice.EventType) == ""
+}
+
 // messageFor asks all versions, so that an event is never written as the first message of a version
 // that merely lacks its own, or has two of that name.
 func (s *Subject) messageFor(eventType string) string {

@@ -223,3 +223,22 @@ func TestEventIDDoesNotStandInForARequiredCorrelationID(t *testing.T) {
 	r.settle()
 	r.expect("orders", idsByKey{}, reasonsByID{"1": "invalid_event"})
 }
+
+func TestMessageRegisteredAMomentAgoIsNotTakenForAnother(t *testing.T) {
+	r := newRig(t)
+	const placed = `{"type":"record","name":"OrderPlaced","fields":[{"name":"n","type":"long"}]}`
+	r.register("orders-value", "["+placed+"]")
+	r.insert(r.good("a"))
+	r.start(usualRoutes)
+	r.settle()
+	id := r.register("orders-value", "["+placed+","+strings.Replace(placed, "Placed", "Paid", 1)+"]")
+	paid, other := r.good("a"), r.good("a")
+	paid.EventType, other.EventType = "OrderPaid", "Unnamed"
+	r.insert(paid, other)
+	r.settle()
+	for i, branch := range []byte{2, 0} {
+		if got := r.read("orders")[i+1].Value; int(got[4]) != id || got[5] != branch {
+			t.Errorf("event %d is written as %x", i+2, got)
+		}
+	}
+}

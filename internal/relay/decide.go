@@ -154,6 +154,12 @@ func (r *Relay) decide(w *worker, round *Round, s slot) {
 	switch d := &e.Decision; {
 	case s.batch.CheckKeys && len(d.Key) > 0 && !w.decoder.KeyHolds(e.RawKey, &w.change):
 		e.doubt = misKeyed
+	case d.Action == router.Publish && d.GuessedFor != "":
+		// A type that is new to us may have a message that was registered a moment ago.
+		subject := router.Basis{Kind: router.KindSubject, Name: d.Subject.Name}
+		if round.view.readAt(subject).Before(r.facts.firstMet(subject, d.GuessedFor, e.FetchedAt)) && r.facts.outage(subject) == nil {
+			d.Basis, e.doubt = subject, unread
+		}
 	case d.Action == router.Publish || d.Basis.Kind == "":
 		e.doubt = certain
 	case d.Action == router.LookUp || round.view.readAt(d.Basis).Before(e.FetchedAt):

@@ -81,7 +81,8 @@ func (a answer) absence() string {
 type fact struct {
 	answer
 	configured  bool
-	neededSince map[int]time.Time // when an event first missed a version of it, or with 0 all of it
+	types       map[string]time.Time // when each event type was first met
+	neededSince map[int]time.Time    // when an event first missed a version of it, or with 0 all of it
 
 	done    chan struct{} // of the latest read
 	reading bool
@@ -258,6 +259,24 @@ func (f *facts) neededSince(basis router.Basis, version int) time.Time {
 		entry.neededSince[version] = entry.readAt
 	}
 	return entry.neededSince[version]
+}
+
+// firstMet says when an event type was first fetched for a subject, which is now if it never was.
+func (f *facts) firstMet(subject router.Basis, eventType string, now time.Time) time.Time {
+	const mostTypes, longestType = 1 << 10, 256 // rows choose them
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	entry := f.entry(subject)
+	if first, met := entry.types[eventType]; met {
+		return first
+	}
+	if entry.types == nil || len(entry.types) == mostTypes {
+		entry.types = map[string]time.Time{}
+	}
+	if len(eventType) <= longestType {
+		entry.types[eventType] = now
+	}
+	return now
 }
 
 // outage says why a name cannot be read at present, if so.

@@ -224,7 +224,7 @@ func TestLettersCannotDriveTheTerminal(t *testing.T) {
 	const id = "Zoë\x1b[2J" + controls
 	m := newMailbox(t)
 	m.file(id, "nowhere", id, event.NoRoute)
-	for _, args := range [][]string{{"list"}, {"list", "--json"}, {"show", id}, {"replay", "--all"}, {"discard", "--all", "--dry-run"}} {
+	for _, args := range [][]string{{"list"}, {"list", "--json"}, {"show", id}, {"show", id, "--json"}, {"replay", "--all"}, {"discard", "--all", "--dry-run"}} {
 		if got := m.dlq(args...); strings.ContainsAny(got.stdout+got.stderr, controls) || !strings.Contains(got.stdout+got.stderr, "Zoë") {
 			t.Errorf("%q printed %q and %q", args, got.stdout, got.stderr)
 		}

@@ -40,7 +40,7 @@ func writeReport(w io.Writer, asJSON bool, report any, rows [][]string) error {
 }
 
 func writeJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
+	encoder := json.NewEncoder(safeJSON{w})
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)

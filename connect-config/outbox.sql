@@ -51,7 +51,8 @@ CREATE TABLE IF NOT EXISTS public.event_outbox (
     CONSTRAINT event_fits_in_1_mb CHECK (
         octet_length(convert_to(regexp_replace(
             to_json(concat(aggregate_type, aggregate_id, event_type, topic, partition_key,
-                partition_key, payload, headers, idempotency_key, status))::text,
+                partition_key, payload, headers, idempotency_key,
+                rpad(status, greatest(length(status), 9))))::text, -- it must still fit as PUBLISHED
             '[\U00010000-\U0010FFFF]', '123456789012', 'g'), 'UTF8')) <= 1000000
     )
 );

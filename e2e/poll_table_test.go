@@ -13,7 +13,10 @@ func TestPollingOtherTables(t *testing.T) {
 	server := lonePostgres(t, "", "fsync=off")
 	admin := &appDatabase{t: t, owner: openPool(t, server.URL("postgres"))}
 	for name, test := range map[string]func(*testing.T, *appDatabase){
-		"large_rows": testAPollStopsAtItsSizeWhenRowsGrow,
+		"large_rows":     testAPollStopsAtItsSizeWhenRowsGrow,
+		"largest_row":    testTheLargestRowCanBeMarked,
+		"narrow_columns": testMarksFitNarrowColumns,
+		"repeating_seq":  testASeqThatMayRepeatIsRefused,
 	} {
 		admin.exec("CREATE DATABASE " + name)
 		t.Run(name, func(t *testing.T) {
@@ -47,6 +50,49 @@ func testAPollStopsAtItsSizeWhenRowsGrow(t *testing.T, db *appDatabase) {
 	due, err := db.openTable().Poll(t.Context(), "partition_key", table.Skipping{}, 4096, 250_000)
 	if check(t, err); len(due) != 43 || due[42].Seq != 43 {
 		t.Errorf("got %d rows, want the first 43", len(due))
+	}
+}
+
+func testTheLargestRowCanBeMarked(t *testing.T, db *appDatabase) {
+	db.exec(`DO $$ BEGIN FOR n IN 999975..1000000 LOOP
+		BEGIN
+			INSERT INTO event_outbox (aggregate_type, aggregate_id, event_type, partition_key, payload) VALUES ('', '', '', '', to_jsonb(repeat('x', n)));
+		EXCEPTION WHEN check_violation THEN RETURN;
+		END;
+	END LOOP; RAISE 'no row was too large'; END $$`)
+	var largest int64
+	check(t, db.owner.QueryRow(t.Context(), "SELECT max(seq) FROM event_outbox").Scan(&largest))
+	check(t, db.openTable().Mark(t.Context(), table.Pending, []table.Mark{{Seq: largest, Status: table.Published}}))
+	db.expect("1", "SELECT count(*) FROM event_outbox WHERE "+published)
+}
+
+func testMarksFitNarrowColumns(t *testing.T, db *appDatabase) {
+	db.exec(`ALTER TABLE event_outbox ALTER status TYPE char(10),
+		ALTER last_error TYPE varchar(4), ALTER last_error SET DEFAULT '', ALTER last_error SET NOT NULL,
+		ALTER published_at TYPE timestamp, ALTER next_attempt_at SET DEFAULT now(), ALTER next_attempt_at SET NOT NULL`)
+	db.insertTexts("1", "generate_series(1, 4)")
+	ctx, opened := t.Context(), db.openTable()
+	check(t, opened.Mark(ctx, table.Pending, []table.Mark{
+		{Seq: 1, Status: table.Published}, {Seq: 2, Status: table.Failed, Error: "no_route"}, {Seq: 3, Status: table.Pending, Error: "down again"},
+	}))
+	due, err := opened.Poll(ctx, "partition_key", table.Skipping{}, 10, 1<<20)
+	if check(t, err); len(due) != 2 {
+		t.Fatalf("%d rows are pending, want 2", len(due))
+	}
+	check(t, opened.Stamp(ctx, []table.Stamp{{ID: due[1].ID, Status: table.Failed, Error: "held: by another"}}))
+	db.expect("PUBLISHED::t FAILED:no_r:f PENDING:down:f FAILED:held:f",
+		"SELECT string_agg(concat_ws(':', status::text, last_error, published_at IS NOT NULL), ' ' ORDER BY seq) FROM event_outbox")
+}
+
+func testASeqThatMayRepeatIsRefused(t *testing.T, db *appDatabase) {
+	for definition, usable := range map[string]bool{
+		"bigint GENERATED ALWAYS AS IDENTITY": true, "bigserial": true, "int NOT NULL UNIQUE": true,
+		"int UNIQUE": false, "int NOT NULL, ADD UNIQUE (seq, aggregate_id)": false,
+	} {
+		db.exec("ALTER TABLE event_outbox DROP seq; ALTER TABLE event_outbox ADD seq " + definition)
+		if err := db.openTable().CheckPolling(); (err == nil) != usable {
+			t.Errorf("%s: %v", definition, err)
+		}
 	}
 }
 

@@ -29,6 +29,11 @@ func (t *Table) CheckPolling() error {
 		return fmt.Errorf("polling needs an order, and table %s has no column %s; run `ALTER TABLE %s ADD %s BIGINT GENERATED ALWAYS AS IDENTITY UNIQUE`",
 			t.Name, t.Columns.Seq, t.quoted, quote(t.Columns.Seq))
 	}
+	// Rows are marked by their seq: one that shared it would be marked unsent, and one with none never.
+	if seq := t.column(t.Columns.Seq); !seq.Distinct || !seq.NotNull {
+		return fmt.Errorf("polling needs a number of its own for each row, and column %s of table %s may repeat or be NULL; "+
+			"add a column `BIGINT GENERATED ALWAYS AS IDENTITY UNIQUE`, and name it in source.columns.seq", seq.Name, t.Name)
+	}
 	return t.CheckStamping()
 }
 
@@ -139,25 +144,17 @@ func (t *Table) Mark(ctx context.Context, was Status, marks []Mark) error {
 		reasons[i] = pgtype.Text{String: storable(mark.Error), Valid: mark.Error != ""}
 	}
 	c := t.Columns
-	set := []string{quote(c.Status) + " = m.status::" + t.typeOf(c.Status)}
-	assign := func(column, value string) {
-		if t.typeOf(column) == "timestamp without time zone" {
-			value = "(" + value + ") AT TIME ZONE 'UTC'"
-		}
-		if t.has(column) {
-			set = append(set, quote(column)+" = "+value)
-		}
-	}
-	assign(c.PublishedAt, "CASE WHEN m.status = 'PUBLISHED' THEN now() END")
-	assign(nextAttemptAt, "CASE WHEN m.status = 'PENDING' THEN now() + m.retry * interval '1 ms' END")
-	assign(attemptCount, "greatest(m.attempts, coalesce("+ref(attemptCount)+", 0) + (m.attempts = 0 AND m.status <> 'DISCARDED')::int)")
-	assign(c.LastError, "CASE WHEN m.status = 'DISCARDED' THEN "+ref(c.LastError)+" ELSE m.error END")
+	set := quote(c.Status) + " = m.status::" + t.typeOf(c.Status) +
+		t.alsoSet(c.PublishedAt, "CASE WHEN m.status = 'PUBLISHED' THEN now() END") +
+		t.alsoSet(nextAttemptAt, "CASE WHEN m.status = 'PENDING' THEN now() + m.retry * interval '1 ms' END") +
+		t.alsoSet(attemptCount, "greatest(m.attempts, coalesce("+ref(attemptCount)+", 0) + (m.attempts = 0 AND m.status <> 'DISCARDED')::int)") +
+		t.alsoSet(c.LastError, "CASE WHEN m.status = 'DISCARDED' THEN "+ref(c.LastError)+" ELSE m.error END")
 
 	var batch pgx.Batch
 	batch.Queue(byIndexOnly)
 	batch.Queue(fmt.Sprintf(`UPDATE %s AS e SET %s FROM unnest($1::bigint[], $2::text[], $3::text[], $4::bigint[], $5::bigint[]) AS m (seq, status, error, retry, attempts)
 		WHERE %s = m.seq AND %s = '%s'`,
-		t.quoted, strings.Join(set, ", "), ref(c.Seq), ref(c.Status), was), seqs, statuses, reasons, retries, attempts)
+		t.quoted, set, ref(c.Seq), ref(c.Status), was), seqs, statuses, reasons, retries, attempts)
 	return t.failed("mark", t.pool.SendBatch(ctx, &batch).Close())
 }
 

@@ -49,7 +49,12 @@ type Table struct {
 	all    []column // in the table's order
 }
 
-type column struct{ Name, Type string }
+type column struct {
+	Name, Type string // the type has no length, so a cast to it cuts nothing
+	Length     int    // in characters; zero if there is no limit
+	NotNull    bool
+	Distinct   bool // it is an identity, a serial, or unique by itself
+}
 
 const (
 	connectTimeout  = 10 * time.Second
@@ -79,7 +84,12 @@ func Open(ctx context.Context, options Options) (*Table, error) {
 }
 
 func (t *Table) inspect(ctx context.Context) (err error) {
-	rows, _ := t.pool.Query(ctx, `SELECT attname, atttypid::regtype::text FROM pg_attribute
+	rows, _ := t.pool.Query(ctx, `SELECT attname, format_type(atttypid, -1),
+			CASE WHEN atttypid IN ('varchar'::regtype, 'bpchar'::regtype) THEN greatest(atttypmod - 4, 0) ELSE 0 END, attnotnull,
+			attidentity <> ''
+				OR EXISTS (SELECT FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum AND pg_get_expr(adbin, adrelid) LIKE 'nextval(%')
+				OR EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisunique AND indnkeyatts = 1 AND indkey[0] = attnum AND indpred IS NULL)
+		FROM pg_attribute
 		WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, t.quoted)
 	switch t.all, err = pgx.CollectRows(rows, pgx.RowToStructByPos[column]); {
 	case err != nil:
@@ -122,13 +132,15 @@ func (t *Table) CheckIdentity() error {
 
 func (t *Table) has(name string) bool { return t.typeOf(name) != "" }
 
-func (t *Table) typeOf(name string) string {
+func (t *Table) typeOf(name string) string { return t.column(name).Type }
+
+func (t *Table) column(name string) column {
 	for _, c := range t.all {
 		if c.Name == name {
-			return c.Type
+			return c
 		}
 	}
-	return ""
+	return column{}
 }
 
 func isInteger(typeName string) bool { return typeName == "bigint" || typeName == "integer" }

@@ -49,22 +49,33 @@ func (t *Table) Stamp(ctx context.Context, stamps []Stamp) error {
 		reasons[i] = storable(stamp.Error)
 	}
 	c := t.Columns
-	set := quote(c.Status) + " = s.status::" + t.typeOf(c.Status)
-	if t.has(c.PublishedAt) {
-		at := "s.at"
-		if t.typeOf(c.PublishedAt) == "timestamp without time zone" {
-			at += " AT TIME ZONE 'UTC'"
-		}
-		set += ", " + quote(c.PublishedAt) + " = CASE WHEN s.status = 'PUBLISHED' THEN " + at + " END"
-	}
-	if t.has(c.LastError) {
-		set += ", " + quote(c.LastError) + " = nullif(s.error, '')"
-	}
+	set := quote(c.Status) + " = s.status::" + t.typeOf(c.Status) +
+		t.alsoSet(c.PublishedAt, "CASE WHEN s.status = 'PUBLISHED' THEN s.at END") + t.alsoSet(c.LastError, "nullif(s.error, '')")
 	_, err := t.pool.Exec(ctx, fmt.Sprintf(`UPDATE %s AS e SET %s
 		FROM unnest($1::text[], $2::text[], $3::timestamptz[], $4::text[]) AS s (id, status, at, error)
 		WHERE %s = s.id::%s AND %[5]s <> 'PUBLISHED' AND (%[5]s <> 'DISCARDED' OR s.status = 'PUBLISHED')`,
 		t.quoted, set, ref(c.ID), t.idType(), t.text(c.Status)), ids, statuses, times, reasons)
 	return t.failed("stamp", err)
+}
+
+// alsoSet gives a further assignment, or none if there is no such column. It fits the value to the
+// column, since one that is refused would keep every row of its statement from being marked.
+func (t *Table) alsoSet(name, value string) string {
+	c := t.column(name)
+	switch {
+	case c.Type == "":
+		return ""
+	case c.Type == "timestamp without time zone":
+		value = "(" + value + ") AT TIME ZONE 'UTC'"
+	case c.Length > 0:
+		value = fmt.Sprintf("left(%s, %d)", value, c.Length)
+	}
+	if c.NotNull && name == t.Columns.LastError {
+		value = "coalesce(" + value + ", '')"
+	} else if c.NotNull {
+		value = "coalesce(" + value + ", " + ref(name) + ")"
+	}
+	return ", " + quote(name) + " = " + value
 }
 
 // Delete removes rows in one statement. A row that has been given the same id since stays.

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -145,4 +148,60 @@ func TestReloadChangesRoutesAndABadFileChangesNothing(t *testing.T) {
 	r.insert(r.row("audit", "a", "{}"))
 	r.settle()
 	r.expect("audit", idsByKey{"a": {"1"}}, reasonsByID{})
+}
+
+func TestSearchWaitsForTheSchemaOfAnOriginal(t *testing.T) {
+	r := newRig(t)
+	const routes = "routes: [{topic: orders}]\n"
+	oldID := r.register(rawTopic+"-value", changeSchema)
+	newID := r.register("other-value", strings.Replace(changeSchema, `"Envelope"`, `"Envelope2"`, 1))
+	r.produce(r.avroChange(oldID, 1, []byte(`{"n":1}`)), r.avroChange(newID, 2, []byte(`{"n":2}`)))
+	in := r.start(routes)
+	r.settle()
+	in.stop()
+	var asked atomic.Int32
+	r.Registry.Intercept(func(w http.ResponseWriter, request *http.Request) bool {
+		refuse := request.URL.Path == fmt.Sprint("/schemas/ids/", oldID) && asked.Add(1) <= 2
+		if refuse {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		return refuse
+	})
+	r.produce(r.avroChange(newID, 1, []byte(`{"n":1}`)))
+	r.start(routes)
+	r.settle()
+	r.expect("orders", idsByKey{"k": {"1", "2"}}, reasonsByID{})
+}
+
+func TestFirstTransactionAfterASnapshotIsNotRepeated(t *testing.T) {
+	r := newRig(t)
+	r.snapshot(100, r.good("a"))
+	row := r.good("a")
+	with := func(previous string) {
+		record := r.at(300, row)
+		record.Value = bytes.Replace(record.Value, []byte(`[\"300\",`), []byte("["+previous+","), 1)
+		r.produce(record)
+	}
+	with("null")
+	r.route()
+	with(`\"200\"`)
+	r.route()
+	r.expect("orders", idsByKey{"a": {"1", "2"}}, reasonsByID{})
+}
+
+// Kafka drops an empty group's offsets after 7 days, which is also its default retention.
+func TestRecordsThatExpiredWithTheGroupsOffsetsAreReported(t *testing.T) {
+	r := newRig(t)
+	key := r.keyOn(0)
+	r.route(r.good(key))
+	r.insert(r.good(key), r.good(key))
+	var upTo kadm.Offsets
+	upTo.AddOffset(rawTopic, 0, 2, -1)
+	_, err := r.admin.DeleteRecords(t.Context(), upTo)
+	r.must(err)
+	_, err = r.admin.DeleteGroups(t.Context(), group, group+"-sources")
+	r.must(err)
+	in := r.start(usualRoutes)
+	r.settle()
+	in.awaitLog("events may be missing")
 }

@@ -32,7 +32,6 @@ func (t *term) followLetters(stop, work context.Context) error {
 	if err := t.release(stop, work); err != nil {
 		return err
 	}
-	t.clearReceipts(work)
 	if err := t.markClosed(stop); stop.Err() == nil {
 		t.Waits.Report(closedWaiter, err)
 	}

@@ -128,6 +128,7 @@ func (t *term) honour(ctx context.Context, metadata string) error {
 }
 
 // clearReceipts withdraws the receipts once all is marked, so that a row that is reset later is sent.
+// Only a term's end may do so: arriving late, such a commit would erase the receipts of a later batch.
 func (t *term) clearReceipts(ctx context.Context) {
 	if len(t.receipts) == 0 || t.marking != nil {
 		return

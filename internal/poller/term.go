@@ -90,7 +90,6 @@ func (t *term) turn(stop, work context.Context) (sent bool, err error) {
 	if len(batch.keys) == 0 {
 		if len(rows) == 0 && t.marking != nil && len(t.marking.done) > 0 {
 			err = t.awaitMarks()
-			t.clearReceipts(work)
 		}
 		return false, err
 	}

@@ -33,14 +33,18 @@ func (w *watch) gap(cause gapCause, what string) {
 
 // expired reports, once, that a partition starts after the offset that was to be read next.
 func (w *watch) expired(p partition, next, start int64) {
-	if next < 0 || next >= start {
+	if max(next, 0) >= start {
 		return
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if reported, known := w.expiredAt[p]; !known || reported != next {
 		w.expiredAt[p] = next
-		w.gap(retention, fmt.Sprintf("offsets %d to %d of %s were deleted before they were routed", next, start-1, p))
+		what := fmt.Sprintf("offsets %d to %d of %s were deleted before they were routed", next, start-1, p)
+		if next < 0 { // Kafka drops the offsets of a group that has had no member for a week
+			what = fmt.Sprintf("group %s has no offset for %s, whose records before offset %d are deleted; they may never have been routed", w.Group, p, start)
+		}
+		w.gap(retention, what)
 	}
 }
 

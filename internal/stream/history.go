@@ -61,8 +61,9 @@ func (h *history) add(id debezium.Fingerprint, offset int64) {
 // advance takes note of an event's sequence. Suspect is whether it could have been a repeat.
 func (h *history) advance(id relay.Identity, offset int64, suspect bool, now time.Time) {
 	switch {
-	case id.Snapshot:
-		// The stream may yet bring any transaction that the snapshot has seen.
+	case id.Snapshot || suspect && id.Sequence.PreviousCommit == 0 && h.mark.PreviousCommit != 0:
+		// The stream may yet bring any transaction that the snapshot has seen, and the repeat of an
+		// event that has no previous commit may have any up to its own LSN.
 		if covered := (debezium.Sequence{PreviousCommit: id.Sequence.LSN, LSN: math.MaxInt64}); covered.Compare(h.mark) > 0 {
 			h.mark, h.markAt = covered, h.floor
 		}

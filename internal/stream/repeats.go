@@ -1,7 +1,9 @@
 package stream
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -35,7 +37,17 @@ func (s *Stream) dropRepeats(ctx context.Context, l *lane, events []relay.Event)
 		if h.checked = max(h.checked, offset+1); suspect {
 			h.lastSuspect = max(h.lastSuspect, offset)
 		}
-		for suspect && !h.repeats(id, offset) && h.from > max(lowest, h.floor) && !h.cut && !full() {
+		for suspect && !h.repeats(id, offset) && h.from > max(lowest, h.floor) && !h.cut {
+			if full() {
+				// One partition's long search must not take the room that another needs for a short one.
+				largest := s.largestHistory()
+				if len(largest.seen) <= len(h.seen) {
+					break
+				}
+				largest.shed()
+				elsewhere = s.remembered() - len(h.seen)
+				continue
+			}
 			if err := s.Waits.Until(ctx, "repeat filter", func(ctx context.Context) error { return s.lookBack(ctx, l, lowest) }); err != nil {
 				return err
 			}
@@ -105,8 +117,11 @@ func (s *Stream) lookBack(ctx context.Context, l *lane, lowest int64) (err error
 		if err != nil {
 			return err
 		}
-		batch := &relay.Batch{Events: l.events(s.spareEvents(), records, time.Now()), Identify: true}
+		batch := &relay.Batch{Events: l.events(s.spareEvents(), records, time.Time{}), Identify: true}
 		s.Relay.Release(s.Relay.Decide(ctx, []*relay.Batch{batch}))
+		if batch.Wait != nil { // a record that cannot be read yet may be the original
+			return errors.New(cmp.Or(batch.Wait.Why, "the schema of an earlier record is being looked up"))
+		}
 		for i := range batch.Events {
 			if e := &batch.Events[i]; e.Identity.Fingerprint != (debezium.Fingerprint{}) {
 				h.add(e.Identity.Fingerprint, e.Origin.Offset)

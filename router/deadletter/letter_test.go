@@ -79,3 +79,17 @@ func FuzzParseKey(f *testing.F) {
 		}
 	})
 }
+
+func FuzzParse(f *testing.F) {
+	f.Add("dlq_attempts", "3")
+	f.Add("dlq_failed_at", "yesterday")
+	f.Add("dlq_format", "debezium/9")
+	f.Fuzz(func(t *testing.T, name, value string) {
+		written := sampleLetter()
+		headers := append(written.Headers(), event.Header{Key: name, Value: []byte(value)})
+		read, ok := deadletter.Parse(written.Origin.Key(written.Pipeline), written.Value, headers)
+		if !ok || read.Origin != written.Origin || string(read.Value) != string(written.Value) || !read.Open() && value != string(deadletter.Discarded) {
+			t.Errorf("header %s=%s loses the letter: %+v", name, value, read)
+		}
+	})
+}

@@ -93,17 +93,33 @@ func FuzzDecode(f *testing.F) {
 			f.Add(record.key, record.value)
 		}
 	}
+	f.Add([]byte(nil), inAvro(f, capture(f, "envelope-with-schema")[1].value))
+	decoders := []*debezium.Decoder{newDecoder(f, debezium.EventOutbox()), newDecoder(f, debezium.EventRouter())}
 	f.Fuzz(func(t *testing.T, key, value []byte) {
-		decoder := debezium.NewDecoder(debezium.EventOutbox())
-		var change debezium.Change
 		original := bytes.Clone(value)
-		err := decoder.Decode(value, &change)
-		decoder.KeyHolds(key, &change)
+		isJSON := value == nil || jsontext.Value(value).IsValid(jsontext.AllowDuplicateNames(true))
+		for _, decoder := range decoders {
+			var change debezium.Change
+			if decoder.Decode(value, &change) == nil && !isJSON && value[0] != 0 {
+				t.Error("malformed JSON was taken")
+			}
+			decoder.KeyHolds(key, &change)
+			if decoder.DecodeRow(value, &change) == nil && !isJSON {
+				t.Error("a malformed row was taken")
+			}
+		}
 		if !bytes.Equal(value, original) {
 			t.Error("the raw value, which a letter must keep, was changed")
 		}
-		if err == nil && value != nil && !jsontext.Value(value).IsValid(jsontext.AllowDuplicateNames(true)) {
-			t.Error("malformed JSON was taken")
+	})
+}
+
+func FuzzParsePlacement(f *testing.F) {
+	f.Add("type:header:eventType")
+	f.Add(" a : envelope ")
+	f.Fuzz(func(t *testing.T, text string) {
+		if placement, err := debezium.ParsePlacement(text); err == nil && (placement.Column == "" || !strings.Contains(text, placement.Column)) {
+			t.Errorf("%q gives %+v", text, placement)
 		}
 	})
 }

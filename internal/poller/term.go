@@ -81,7 +81,7 @@ func (t *term) turn(stop, work context.Context) (sent bool, err error) {
 	}
 	var rows []table.Due
 	if t.Waits.Until(stop, tableWaiter, func(ctx context.Context) (err error) { rows, err = t.read(ctx); return err }) != nil {
-		return false, nil //nolint:nilerr // stopping
+		return false, nil // stopping
 	}
 	if t.ExactlyOnce {
 		rows = rows[:fitReceipt(rows)]

@@ -151,9 +151,16 @@ func (r *Relay) decide(w *worker, round *Round, s slot) {
 	e.committedMs = w.change.CommittedMs
 	e.Decision = round.router.Decide(&w.change.Row, round.view.Facts, &w.space)
 
-	switch d := &e.Decision; {
-	case s.batch.CheckKeys && len(d.Key) > 0 && !w.decoder.KeyHolds(e.RawKey, &w.change):
+	if s.batch.CheckKeys && len(e.Decision.Key) > 0 && !w.decoder.KeyHolds(e.RawKey, &w.change) {
 		e.doubt = misKeyed
+		return
+	}
+	r.weigh(round, e)
+}
+
+// weigh sets an event's doubt, by how well the facts that its decision rests on are known.
+func (r *Relay) weigh(round *Round, e *Event) {
+	switch d := &e.Decision; {
 	case d.Action == router.Publish && d.GuessedFor != "":
 		// A type that is new to us may have a message that was registered a moment ago.
 		subject := router.Basis{Kind: router.KindSubject, Name: d.Subject.Name}

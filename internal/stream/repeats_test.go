@@ -20,7 +20,10 @@ type feed struct {
 	offset int64
 }
 
-func newFeed(t *testing.T, limit int) *feed {
+// limit is how many events the stream may remember.
+const limit = 100
+
+func newFeed(t *testing.T) *feed {
 	s := New(Options{RepeatLimit: limit, Metrics: prometheus.NewRegistry(), Waits: waits.NewBoard(slog.New(slog.DiscardHandler))})
 	l := &lane{history: newHistory(bookmark{}, 0)}
 	s.lanes[l.partition] = l
@@ -55,7 +58,7 @@ func fromSnapshot(uint64) relay.Identity {
 }
 
 func TestSteadyStateRemembersOnlyTheLatestSequence(t *testing.T) {
-	f := newFeed(t, 100)
+	f := newFeed(t)
 	copied := func(n uint64) relay.Identity { return streamed(1 + n/10) }
 	if dropped := f.send(0, 999, copied); dropped != 0 || f.stream.remembered() != 10 {
 		t.Errorf("%d dropped, %d remembered", dropped, f.stream.remembered())
@@ -66,7 +69,7 @@ func TestSteadyStateRemembersOnlyTheLatestSequence(t *testing.T) {
 }
 
 func TestPastItsBoundTheFilterDeliversAndCounts(t *testing.T) {
-	f := newFeed(t, 100)
+	f := newFeed(t)
 	f.send(1, 300, fromSnapshot)
 	before := testutil.ToFloat64(f.stream.metrics.unchecked)
 	dropped := f.send(1, 300, fromSnapshot)
@@ -76,7 +79,7 @@ func TestPastItsBoundTheFilterDeliversAndCounts(t *testing.T) {
 }
 
 func TestBelowTheMarkForLongRecentRepeatsAreStillDropped(t *testing.T) {
-	f := newFeed(t, 100)
+	f := newFeed(t)
 	f.send(1, 1, fromSnapshot) // then the database is restored to lower LSNs
 	if fresh, repeated := f.send(2, 1000, streamed), f.send(951, 1000, streamed); fresh != 0 || repeated != 50 {
 		t.Errorf("dropped %d fresh events and %d of 50 repeats", fresh, repeated)

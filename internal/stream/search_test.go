@@ -17,13 +17,12 @@ import (
 )
 
 func TestOnePartitionsSearchLeavesRoomForAnothers(t *testing.T) {
-	const limit = 100
 	stack, err := embedded.Start(kfake.SeedTopics(1, "raw"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer stack.Close()
-	f := newFeed(t, limit)
+	f := newFeed(t)
 	f.stream.Admin = stack.Client
 	f.stream.Relay = relay.New(relay.Options{
 		Router: router.New(router.Options{}), Layout: debezium.EventOutbox(), Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(),

@@ -64,6 +64,8 @@ func (s *Stream) clientOptions(connected context.Context) []kgo.Opt {
 		}),
 		kgo.OnPartitionsLost(func(_ context.Context, client *kgo.Client, topics map[string][]int32) {
 			s.joined.Store(false)
+			// Our last rounds ran beside the next owner's, so taking back a refused letter may have removed one of theirs.
+			s.Letters.Distrust()
 			s.revoked(client, topics)
 		}),
 	)

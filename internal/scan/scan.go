@@ -34,6 +34,8 @@ type Range struct {
 	Partition int32
 	Leader    int32
 	From, To  int64
+
+	emptyUntil int64 // the last stable offset of the previous answer, if that had no records
 }
 
 // Ranges gives all that each partition of a topic holds now, in partition order.
@@ -60,7 +62,9 @@ func Ranges(ctx context.Context, client *kgo.Client, topic string) ([]Range, err
 		if !hasStart || !hasEnd {
 			return nil, fmt.Errorf("partition %d has no offsets yet", partition.Partition)
 		}
-		ranges = append(ranges, Range{topic, described.TopicID, partition.Partition, partition.Leader, start.Offset, end.Offset})
+		ranges = append(ranges, Range{
+			Topic: topic, TopicID: described.TopicID, Partition: partition.Partition, Leader: partition.Leader, From: start.Offset, To: end.Offset,
+		})
 	}
 	slices.SortFunc(ranges, func(a, b Range) int { return cmp.Compare(a.Partition, b.Partition) })
 	return ranges, nil
@@ -108,8 +112,13 @@ func (r *Range) Next(ctx context.Context, client *kgo.Client) ([]*kgo.Record, er
 	if fetched.Err != nil && !errors.Is(fetched.Err, ErrBudgetSpent) {
 		return nil, fetched.Err
 	}
-	if len(answer.RecordBatches) == 0 {
-		next = max(next, answer.LastStableOffset) // nothing is left below it
+	// No records below the last stable offset means that compaction has taken them. But the broker
+	// works that offset out apart from its read, and can pass a transaction that has just begun.
+	// So only what two answers in a row agree on is skipped.
+	emptyUntil := r.emptyUntil
+	if r.emptyUntil = 0; len(answer.RecordBatches) == 0 {
+		r.emptyUntil = answer.LastStableOffset
+		next = max(next, min(emptyUntil, r.emptyUntil))
 	}
 	r.From = min(max(r.From, next), r.To)
 	within, _ := slices.BinarySearchFunc(fetched.Records, r.To, func(record *kgo.Record, to int64) int { return cmp.Compare(record.Offset, to) })

@@ -42,7 +42,10 @@ func (s *Stream) poll(stop context.Context) kgo.Fetches {
 		cancel()
 	}()
 	fetches := s.client.PollFetches(ctx)
-	s.budget.Renew()
+	// A poll that gave up with nothing has taken none of what is being unpacked.
+	if !errors.Is(fetches.Err0(), context.Canceled) {
+		s.budget.Renew()
+	}
 	close(polled)
 	<-woken // so that it cannot take a nudge that is meant for the next poll
 	fetches.EachError(s.fetchFailed)

@@ -12,8 +12,8 @@ import (
 
 const (
 	// Memory is three rounds: one fetched, one being decided and one being sent.
-	fetchBytes          = 2 << 20
-	fetchPartitionBytes = 512 << 10
+	fetchBytes          = 1 << 20
+	fetchPartitionBytes = 256 << 10
 	// A resumed partition joins the next fetch, so a long wait at the broker would delay it.
 	fetchWait = 250 * time.Millisecond
 

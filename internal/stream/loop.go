@@ -16,12 +16,13 @@ type leg struct {
 	batch    *relay.Batch
 	records  []*kgo.Record   // the batch borrows their bytes
 	end      kgo.EpochOffset // the position after its last record
+	topicID  [16]byte        // a copy, since a fetch sets the lane's while the leg is in flight
 	bookmark bookmark
 }
 
 // reached is how far the leg is settled without a gap.
 func (g leg) reached() position {
-	at := position{g.end, g.lane.topicID, g.bookmark}
+	at := position{g.end, g.topicID, g.bookmark}
 	for i := range g.batch.Events {
 		if e := &g.batch.Events[i]; e.Outcome == relay.Pending {
 			at.Offset = e.Origin.Offset
@@ -96,7 +97,7 @@ func (s *Stream) route(stop, work context.Context, legs []leg) error {
 		if s.dropRepeats(stop, g.lane, g.batch.Ready()) != nil {
 			return nil //nolint:nilerr // stopping
 		}
-		legs[i].bookmark = g.lane.history.bookmark
+		legs[i].topicID, legs[i].bookmark = g.lane.topicID, g.lane.history.bookmark
 	}
 	s.launch(work, round, legs, func() (offsets []relay.Offset) {
 		for _, g := range legs {

@@ -150,10 +150,12 @@ func (t *Table) Mark(ctx context.Context, was Status, marks []Mark) error {
 		t.alsoSet(attemptCount, "greatest(m.attempts, coalesce("+ref(attemptCount)+", 0) + (m.attempts = 0 AND m.status <> 'DISCARDED')::int)") +
 		t.alsoSet(c.LastError, "CASE WHEN m.status = 'DISCARDED' THEN "+ref(c.LastError)+" ELSE m.error END")
 
+	// The || keeps the planner off the index of pending rows. Believing it empty, it would
+	// compare every pending row with every mark.
 	var batch pgx.Batch
 	batch.Queue(byIndexOnly)
 	batch.Queue(fmt.Sprintf(`UPDATE %s AS e SET %s FROM unnest($1::bigint[], $2::text[], $3::text[], $4::bigint[], $5::bigint[]) AS m (seq, status, error, retry, attempts)
-		WHERE %s = m.seq AND %s = '%s'`,
+		WHERE %s = m.seq AND %s::text || '' = '%s'`,
 		t.quoted, set, ref(c.Seq), ref(c.Status), was), seqs, statuses, reasons, retries, attempts)
 	return t.failed("mark", t.pool.SendBatch(ctx, &batch).Close())
 }

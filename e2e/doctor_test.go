@@ -164,9 +164,24 @@ func TestDoctorMendsTheDatabase(t *testing.T) {
 			f.sql("SELECT pg_create_physical_replication_slot('standby')")
 			command := strings.Split(awaitStatus("failover_slot", "fail").Fix, "`")[1]
 			check(t, f.replicationConn().Exec(t.Context(), command).Close())
+			if sql := awaitStatus("failover_slot", "advice").SQL; sql != "" {
+				t.Errorf("the connector would wait for a standby that is not connected: %s", sql)
+			}
+			f.connectStandby("standby")
 			mend("failover_slot", "advice")
 			awaitStatus("failover_slot", "pass")
 		}
+	})
+}
+
+// connectStandby reads a physical slot as a standby would, until the test ends.
+func (f *fixture) connectStandby(slot string) {
+	f.t.Helper()
+	var lsn string
+	check(f.t, f.DB.QueryRow(f.t.Context(), "SELECT pg_current_wal_flush_lsn()::text").Scan(&lsn))
+	f.replicationConn().Exec(f.t.Context(), "START_REPLICATION SLOT "+slot+" PHYSICAL "+lsn)
+	f.eventually("the slot to be active", func() error {
+		return f.DB.QueryRow(f.t.Context(), "SELECT slot_name FROM pg_replication_slots WHERE slot_name = $1 AND active", slot).Scan(&slot)
 	})
 }
 

@@ -19,9 +19,10 @@ test-unit:
 	go test $(TEST_FLAGS) ./...
 
 # Verbose, or go test would hide the list of tests that were left out.
+# Three at a time whatever the cores: the tests mostly wait, and some start several JVMs.
 test-e2e:
 	cd e2e && go test $(E2E_FLAGS) $$(go list ./... | grep /e2e/)
-	cd e2e && go test $(E2E_FLAGS) -v -count=1 -timeout=30m $(if $(RUN),-run '$(RUN)') .
+	cd e2e && go test $(E2E_FLAGS) -v -count=1 -parallel=3 -timeout=30m $(if $(RUN),-run '$(RUN)') .
 
 lint:
 	go vet ./...

@@ -102,7 +102,7 @@ func (p polling) latency(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, router.Stop(ctx, syscall.SIGTERM)) }()
+	defer func() { err = errors.Join(err, router.Stop(context.WithoutCancel(ctx), syscall.SIGTERM)) }()
 	if err := router.AwaitReady(ctx); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	connectconfig "github.com/outboxrouter/outbox-router/connect-config"
+	"github.com/outboxrouter/outbox-router/e2e/await"
 	"github.com/outboxrouter/outbox-router/e2e/workload"
 	"github.com/outboxrouter/outbox-router/internal/table"
 )
@@ -17,6 +18,7 @@ func TestPollingOtherTables(t *testing.T) {
 		"largest_row":    testTheLargestRowCanBeMarked,
 		"narrow_columns": testMarksFitNarrowColumns,
 		"repeating_seq":  testASeqThatMayRepeatIsRefused,
+		"stale_counts":   testMarksGoBySeqWhenStatisticsShowNoBacklog,
 	} {
 		admin.exec("CREATE DATABASE " + name)
 		t.Run(name, func(t *testing.T) {
@@ -64,6 +66,24 @@ func testTheLargestRowCanBeMarked(t *testing.T, db *appDatabase) {
 	check(t, db.owner.QueryRow(t.Context(), "SELECT max(seq) FROM event_outbox").Scan(&largest))
 	check(t, db.openTable().Mark(t.Context(), table.Pending, []table.Mark{{Seq: largest, Status: table.Published}}))
 	db.expect("1", "SELECT count(*) FROM event_outbox WHERE "+published)
+}
+
+func testMarksGoBySeqWhenStatisticsShowNoBacklog(t *testing.T, db *appDatabase) {
+	db.exec("ALTER TABLE event_outbox SET (autovacuum_enabled = off), ALTER status SET DEFAULT 'PUBLISHED'")
+	db.insertTexts("1", "generate_series(1, 5000)")
+	db.exec("VACUUM ANALYZE event_outbox")
+	db.exec("ALTER TABLE event_outbox ALTER status SET DEFAULT 'PENDING'")
+	db.insertTexts("1", "generate_series(1, 100)")
+	var marks []table.Mark
+	for seq := range int64(100) {
+		marks = append(marks, table.Mark{Seq: 5001 + seq, Status: table.Published})
+	}
+	ctx, opened := t.Context(), db.openTable()
+	check(t, opened.Mark(ctx, table.Pending, marks))
+	opened.Close() // a connection reports its scans when it ends
+	const used = "FROM pg_stat_user_indexes WHERE idx_scan > 0"
+	check(t, await.Until(ctx, "the scans to be counted", func() error { return queryGives(ctx, db.owner, "true", "SELECT EXISTS (SELECT "+used+")::text") }))
+	db.expect("event_outbox_seq_key", "SELECT string_agg(indexrelname, ' ') "+used)
 }
 
 func testMarksFitNarrowColumns(t *testing.T, db *appDatabase) {

@@ -31,6 +31,7 @@ type term struct {
 	marking  *marking  // the last batch, while it is being marked
 	receipts []receipt // what the group's offset says at present
 
+	readAt     time.Time // of the last poll
 	lettersAt  time.Time
 	lettersEnd map[int32]int64 // how far the dead-letter topic has been carried into the table
 }
@@ -83,6 +84,11 @@ func (t *term) turn(stop, work context.Context) (sent bool, err error) {
 	if t.Waits.Until(stop, tableWaiter, func(ctx context.Context) (err error) { rows, err = t.read(ctx); return err }) != nil {
 		return false, nil // stopping
 	}
+	// After a long standstill a successor may have made letters of rows that came before these.
+	if time.Since(t.readAt) > sessionTimeout/2 && t.Waits.Until(stop, lettersWaiter, t.Letters.CatchUp) != nil {
+		return false, nil // stopping
+	}
+	t.readAt = time.Now()
 	if t.ExactlyOnce {
 		rows = rows[:fitReceipt(rows)]
 	}

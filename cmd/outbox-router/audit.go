@@ -34,7 +34,7 @@ func withAudit(cmd *cobra.Command, c *cli, dryRun bool, work func(auditing) erro
 		return err
 	}
 	if cfg.Database.URL == "" {
-		return usagef("%s: database.url is not set, and %s needs the table", c.configPath, cmd.Name())
+		return usagef("%s: database.url is not set, and %s needs the table; give the URL of a login that may read it", c.configPath, cmd.Name())
 	}
 	topology, office, closeTopology, err := app.OpenTopology(cfg, dryRun, waitLog(cmd))
 	if err != nil {

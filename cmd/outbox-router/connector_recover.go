@@ -55,7 +55,7 @@ password in ` + recovery.PasswordVariable + ".",
 
 func (c *cli) prepareRecovery(run *recovery.Recovery, cfg *config.Config) (err error) {
 	if cfg.Polls() {
-		return usagef("%s: source.mode is poll, which has no slot or connector to recover", c.configPath)
+		return usagef("%s: source.mode is poll, which has no slot or connector to recover; `outbox-router verify` finds missing events", c.configPath)
 	}
 	if err := c.needConnect(cfg); err != nil {
 		return err

@@ -38,6 +38,12 @@ func (f *filterFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.Keys, "key", nil, "only events with this partition `KEY`")
 	flags.StringArrayVar(&f.Consumers, "consumer", nil, "with --dlq: only letters of the consumer with this `NAME`")
 	flags.Var((*since)(&f.Since), "since", "only letters written since then: an age such as 2h or 7d, or an RFC 3339 time")
+	completeWith(cmd, "reason", everyReason()...)
+}
+
+// everyReason lists those of the router's letters and of consumers'.
+func everyReason() []event.Reason {
+	return slices.Compact(slices.Sorted(slices.Values(append(event.Reasons(), event.ConsumerReasons()...))))
 }
 
 // registerWithAll is for commands that change letters, where no filter must not mean all of them.
@@ -49,7 +55,7 @@ func (f *filterFlags) registerWithAll(cmd *cobra.Command) {
 func (f *filterFlags) check(cmd *cobra.Command) error {
 	reasons := event.Reasons()
 	if cmd.Flags().Changed("dlq") {
-		reasons = slices.Compact(slices.Sorted(slices.Values(append(reasons, event.ConsumerReasons()...))))
+		reasons = everyReason()
 	} else if len(f.Consumers) > 0 {
 		return usagef("--consumer needs the topic of its letters, such as --dlq orders.dlq")
 	}
@@ -60,7 +66,7 @@ func (f *filterFlags) check(cmd *cobra.Command) error {
 	}
 	// An empty shell variable must not pick the letters that have no such value.
 	if slices.Contains(slices.Concat(f.IDs, f.Topics, f.Types, f.Tenants, f.Keys, f.Consumers), "") {
-		return usagef("a filter's value is empty")
+		return usagef("a filter's value is empty, as from a shell variable that is not set; give it one, or leave the filter out")
 	}
 	if cmd.Flags().Lookup("all") != nil && f.all != f.Empty() {
 		return usagef("give either --all, or filters such as --id or --reason")

@@ -160,7 +160,7 @@ func TestDiscardAsksFirst(t *testing.T) {
 	m.file("e2", "orders", "b", event.InvalidPayload)
 	discard := func(answer string) error {
 		var asked strings.Builder
-		root := newRootCommand(&cli{lookupEnv: func(string) (string, bool) { return "", false }})
+		root := newRootCommand(&cli{lookupEnv: func(string) (string, bool) { return "", false }}, io.Discard)
 		root.SetArgs([]string{"dlq", "discard", "--key=a", m.config})
 		root.SetIn(strings.NewReader(answer))
 		root.SetOut(io.Discard)

@@ -31,7 +31,7 @@ func newDLQShowCommand(c *cli) *cobra.Command {
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if args[0] == "" {
-				return usagef("the id is empty")
+				return usagef("the id is empty; `outbox-router dlq list --json` gives the ids")
 			}
 			return withOffice(cmd, c, true, func(office dlq.Desk, clearProgress func()) error {
 				found := false

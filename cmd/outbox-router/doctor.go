@@ -56,7 +56,7 @@ func runDoctor(cmd *cobra.Command, c *cli, asJSON bool) error {
 		}
 	}
 	if len(failed) > 0 {
-		err = fmt.Errorf("failed: %s", strings.Join(slices.Compact(failed), ", "))
+		err = fmt.Errorf("failed: %s; the report gives the fix for each", strings.Join(slices.Compact(failed), ", "))
 	}
 	if asJSON {
 		return errors.Join(err, writeJSON(cmd.OutOrStdout(), report))

@@ -39,7 +39,7 @@ func newInitCommand(c *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write a configuration, the SQL and the connector JSON for a new pipeline",
-		Long: `Look at a database, and write a configuration with outbox.sql and connector.json beside it.
+		Long: `Look at a database, and write a configuration with outbox.sql, connector.json and a JSON Schema for editors beside it.
 It changes nothing in the database, keeps an existing table, and writes no password.`,
 		Example: `  outbox-router init --database "$DATABASE_URL" --brokers localhost:9092 --topic orders
   outbox-router init --name shop --brokers kafka:9092 --registry http://registry:8081 --from now
@@ -60,6 +60,7 @@ It changes nothing in the database, keeps an existing table, and writes no passw
 	flags.BoolVar(&in.force, "force", false, "overwrite existing files")
 	flags.StringToStringVar(&in.answers.Columns, "column", nil, "the table's name for a part of the event, as `PART=NAME`, such as payload=body")
 	flags.StringVar(&in.oldConnector, "from-connector", "", "replace the connector with EventRouter that this JSON `FILE` describes")
+	completeWith(cmd, "from", fromNow, fromBeginning)
 	for _, other := range []string{"database", "from", "column"} {
 		cmd.MarkFlagsMutuallyExclusive("from-connector", other)
 	}
@@ -94,6 +95,8 @@ func (in *initCommand) run(cmd *cobra.Command) error {
 	}{in.dryRun, files, in.answers.Baseline, facts.Notes(draft.Pipeline())}
 	if in.answers.Registry == "" {
 		report.Notes = append(report.Notes, "With no --registry, payloads pass unchecked.")
+	} else {
+		report.Notes = append(report.Notes, "Each route needs its subject in the registry: give it a schema_file, and run `outbox-router schemas register`.")
 	}
 	if err := in.print(cmd, report, in.rows(files)); err != nil {
 		return err
@@ -125,7 +128,7 @@ func (in *initCommand) checkNoCredentials() error {
 // checkFlags lets the configuration's own rules judge the flags, before anything is asked of the database.
 func (in *initCommand) checkFlags() (*pgx.ConnConfig, *config.Config, error) {
 	if len(in.answers.Brokers) == 0 {
-		return nil, nil, errors.New(`required flag "brokers" not set`)
+		return nil, nil, errors.New("give Kafka's addresses with --brokers, such as --brokers localhost:9092")
 	}
 	fromEnv, _ := in.lookupEnv("DATABASE_URL")
 	address := config.Secret(cmp.Or(in.database, fromEnv))
@@ -154,7 +157,7 @@ func (in *initCommand) checkFlags() (*pgx.ConnConfig, *config.Config, error) {
 func (in *initCommand) consult(ctx context.Context, database *pgx.ConnConfig, draft *config.Config) (setup.Facts, error) {
 	conn, err := pgx.ConnectConfig(ctx, database)
 	if err != nil {
-		return setup.Facts{}, err
+		return setup.Facts{}, fmt.Errorf("cannot log in to the database; check --database, and that PostgreSQL is up: %w", err)
 	}
 	defer func() { _ = conn.Close(ctx) }()
 	facts, err := setup.Inspect(ctx, conn, draft.Pipeline())
@@ -162,7 +165,7 @@ func (in *initCommand) consult(ctx context.Context, database *pgx.ConnConfig, dr
 		return facts, err
 	}
 	if !facts.TableExists() && len(in.answers.Columns) > 0 {
-		return facts, usagef("--column is for a table that exists, and %s does not", draft.Database.Table)
+		return facts, usagef("--column is for a table that exists, and %s does not; name yours with --table, or leave --column out", draft.Database.Table)
 	}
 	facts.Adapt(&in.answers)
 	if _, draft, err = in.configuration(); err != nil {
@@ -227,6 +230,7 @@ func (in *initCommand) files(facts setup.Facts) ([]setup.File, error) {
 		{Path: in.configPath, Content: string(text)},
 		{Path: filepath.Join(folder, sqlFile), Content: sql},
 		{Path: filepath.Join(folder, "connector.json"), Content: connector.String()},
+		{Path: filepath.Join(folder, config.SchemaFile), Content: config.Schema, Bulky: true},
 	}, err
 }
 
@@ -236,6 +240,9 @@ func (in *initCommand) rows(files []setup.File) [][]string {
 		if !in.dryRun {
 			rows = append(rows, []string{"wrote " + file.Path})
 			continue
+		}
+		if file.Bulky {
+			file.Content = ""
 		}
 		for line := range strings.SplitSeq("==> "+file.Path+" <==\n"+file.Content, "\n") {
 			rows = append(rows, []string{line})
@@ -254,7 +261,7 @@ func (in *initCommand) configOption() string {
 func (in *initCommand) tellNextSteps(cmd *cobra.Command, cfg *config.Config, sqlPath string) {
 	notef(cmd, `
 Next:
-  1. psql -v ON_ERROR_STOP=1 -f %[1]s "$DATABASE_URL"
+  1. As a superuser, in that database: psql -v ON_ERROR_STOP=1 -f %[1]s
   2. Give the roles passwords: the Connect worker reads that of %[2]s from OUTBOX_DB_PASSWORD,
      and the router that of %[3]s from PGPASSWORD.
   3. outbox-router topics apply%[4]s

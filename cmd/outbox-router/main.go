@@ -29,9 +29,8 @@ func main() {
 
 // execute runs one command line and gives its exit code.
 func execute(ctx context.Context, args []string, lookupEnv func(string) (string, bool), stdout, stderr io.Writer) int {
-	root := newRootCommand(&cli{lookupEnv: lookupEnv})
+	root := newRootCommand(&cli{lookupEnv: lookupEnv}, stdout)
 	root.SetArgs(args)
-	root.SetOut(stdout)
 	root.SetErr(stderr)
 	// Cobra's own errors have no type; they are the ones that come before this hook.
 	started := false

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"io"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,17 +18,19 @@ type cli struct {
 
 func (c *cli) loadConfig() (*config.Config, error) { return config.Load(c.configPath, c.lookupEnv) }
 
-func newRootCommand(c *cli) *cobra.Command {
+func newRootCommand(c *cli, stdout io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "outbox-router",
 		Short: "Route events from a PostgreSQL outbox table to their Kafka topics",
 		Example: `  outbox-router demo
   outbox-router run -c outbox-router.yaml`,
-		Version:       version(),
+		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().StringVarP(&c.configPath, "config", "c", config.DefaultFile, "the configuration `FILE`")
+	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml") // the flag exists
+	root.SetOut(stdout)
 	root.AddCommand(
 		newInitCommand(c),
 		newTopicsCommand(c),
@@ -42,7 +46,35 @@ func newRootCommand(c *cli) *cobra.Command {
 		newDoctorCommand(c),
 		newStatusCommand(c),
 	)
+	addCobraCommands(root)
 	return root
+}
+
+// addCobraCommands adds help and completion ahead of time, to give them examples as well.
+func addCobraCommands(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	const bash = "source <(outbox-router completion bash)"
+	for path, example := range map[string]string{
+		"help":                  "outbox-router help dlq replay",
+		"completion":            bash,
+		"completion bash":       bash,
+		"completion zsh":        "source <(outbox-router completion zsh)",
+		"completion fish":       "outbox-router completion fish | source",
+		"completion powershell": "outbox-router completion powershell | Out-String | Invoke-Expression",
+	} {
+		cmd, _, _ := root.Find(strings.Fields(path))
+		cmd.Example = "  " + example
+	}
+}
+
+// completeWith has the shell offer a flag's values.
+func completeWith[T ~string](cmd *cobra.Command, flag string, values ...T) {
+	var words []string
+	for _, value := range values {
+		words = append(words, string(value))
+	}
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }
 
 // newGroupCommand holds subcommands, and takes a missing or unknown one as wrong usage.
@@ -60,7 +92,13 @@ func newGroupCommand(name, short string, subcommands ...*cobra.Command) *cobra.C
 	return group
 }
 
-func version() string {
+// version is set by the linker in the archives and the image.
+var version string
+
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
 	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
 		return build.Main.Version
 	}

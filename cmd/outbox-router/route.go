@@ -130,7 +130,7 @@ func conclude(cmd *cobra.Command, summary trial.Summary) error {
 	case summary.Pause != "":
 		return fmt.Errorf("%s\n`run` would pause: %s", counts, summary.Pause)
 	case summary.DeadLettered > 0:
-		return errors.New(counts)
+		return fmt.Errorf("%s. Mend the routes, schemas or records as the dead letters' errors say", counts)
 	}
 	notef(cmd, "%s", counts)
 	return nil

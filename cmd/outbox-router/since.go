@@ -2,8 +2,9 @@ package main
 
 import (
 	"errors"
-	"strings"
 	"time"
+
+	"github.com/outboxrouter/outbox-router/internal/config"
 )
 
 // A since is a flag for a moment in the past: an age such as 90m or 7d, or an RFC 3339 time.
@@ -23,12 +24,8 @@ func (s *since) Set(text string) error {
 		*s = since(at)
 		return nil
 	}
-	age, err := time.ParseDuration(text)
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		age, err = time.ParseDuration(days + "h")
-		age *= 24
-	}
-	if err != nil || age < 0 {
+	age, err := config.ParseDuration(text)
+	if err != nil {
 		return errors.New("give an age such as 90m or 7d, or a time with its offset such as 2027-01-02T10:00:00Z")
 	}
 	*s = since(time.Now().Add(-age))

@@ -25,7 +25,7 @@ It reads the business and dead-letter topics. Exit 1 if nothing is found, or eve
 		RunE: func(cmd *cobra.Command, args []string) error {
 			id := strings.TrimSpace(args[0])
 			if id == "" {
-				return usagef("the id is empty")
+				return usagef("the id is empty; give an event's id, a correlation id or a trace id")
 			}
 			cfg, err := c.loadConfig()
 			if err != nil {
@@ -60,7 +60,7 @@ func traceFinding(id string, trace audit.Trace) error {
 	}
 	for _, e := range trace.Events {
 		if e.InLoop {
-			return fmt.Errorf("event %s is among its own causes: a causal loop", e.EventID)
+			return fmt.Errorf("event %s is among its own causes: a causal loop; check what sets causation_id on the events marked (loop)", e.EventID)
 		}
 	}
 	return nil

@@ -34,7 +34,7 @@ func (f *repairFlags) check() error {
 		return usagef("--resend-too-old needs --since, or it would send again all that the topics have forgotten")
 	}
 	if f.scope.Wait < 0 {
-		return usagef("--wait is negative")
+		return usagef("--wait is negative; give 0s not to wait")
 	}
 	return nil
 }

@@ -1,8 +1,12 @@
 package config
 
 import (
+	"maps"
 	"regexp"
 	"slices"
+	"strings"
+
+	"github.com/outboxrouter/outbox-router/router/debezium"
 )
 
 var (
@@ -19,8 +23,8 @@ func (c *Config) check(r *report, folder string) {
 	if !namePattern.MatchString(c.Name) {
 		r.addf("name", "%q is not up to 50 letters, digits, dots, dashes and underscores, starting with a letter or digit", c.Name)
 	}
-	r.choice("delivery", c.Delivery, []string{AtLeastOnce, ExactlyOnce})
-	r.choice("log.format", c.Log.Format, []string{LogJSON, LogText})
+	r.choice("delivery", c.Delivery)
+	r.choice("log.format", c.Log.Format)
 	if c.ShutdownTimeout == 0 {
 		r.addf("shutdown_timeout", "must be more than 0s")
 	}
@@ -35,9 +39,9 @@ func (c *Config) check(r *report, folder string) {
 }
 
 func (c *Config) checkSource(r *report) {
-	r.choice("source.mode", c.Source.Mode, []string{ModeDebezium, ModePoll})
+	r.choice("source.mode", c.Source.Mode)
 	c.Source.checkLayout(r)
-	r.choice("source.ordering", c.Source.Ordering, []string{OrderingPerKey, OrderingNone})
+	r.choice("source.ordering", c.Source.Ordering)
 	switch {
 	case c.Polls() && c.Database.URL == "" && !r.failed["database.url"]:
 		r.addf("source.mode", "poll needs database.url")
@@ -85,9 +89,22 @@ func (c *Config) checkDatabase(r *report) {
 	}
 }
 
-// choice checks a setting that takes one of a few words.
-func (r *report) choice(key, value string, allowed []string) {
-	if !slices.Contains(allowed, value) {
+// choices gives the words that a setting takes, or nil if it takes any text.
+func choices(key string) []string {
+	return map[string][]string{
+		"delivery":         {AtLeastOnce, ExactlyOnce},
+		"format":           {LogJSON, LogText},
+		"layout":           {LayoutEventOutbox, LayoutEventRouter},
+		"mode":             {ModeDebezium, ModePoll},
+		"on_failure":       {HoldKey, Continue},
+		"ordering":         {OrderingPerKey, OrderingNone},
+		"payload_encoding": {string(debezium.Text), string(debezium.Base64), string(debezium.Base64URL), string(debezium.Hex)},
+		"time_unit":        slices.Sorted(maps.Keys(timeUnits())),
+	}[key[strings.LastIndex(key, ".")+1:]]
+}
+
+func (r *report) choice(key, value string) {
+	if allowed := choices(key); !slices.Contains(allowed, value) {
 		r.addf(key, "unknown value %q; %s", value, suggest(value, allowed))
 	}
 }

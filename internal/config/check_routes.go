@@ -21,7 +21,7 @@ func (c *Config) checkRoutes(r *report) {
 		key := element("routes", i)
 		c.checkRouteTopic(r, key+".topic", route)
 		c.checkRouteSchema(r, key, route)
-		r.choice(key+".on_failure", route.OnFailure, []string{HoldKey, Continue})
+		r.choice(key+".on_failure", route.OnFailure)
 		r.names(key+".event_types", route.EventTypes)
 		r.names(key+".require_headers", route.RequireHeaders)
 		if route.EventTypes != nil && len(route.EventTypes) == 0 {
@@ -37,7 +37,7 @@ func (c *Config) checkRoutes(r *report) {
 func (c *Config) checkRouteTopic(r *report, key string, route Route) {
 	switch {
 	case route.Topic == "":
-		r.addf(key, "required")
+		r.addf(key, "required; name the topic that this route's events go to")
 	case route.IsGlob():
 		if _, err := path.Match(route.Topic, ""); err != nil || !globPattern.MatchString(route.Topic) {
 			r.addf(key, "%q is not a pattern for topic names; use *, ? and [a-z] among letters, digits, dots, dashes and underscores", route.Topic)

@@ -36,7 +36,7 @@ func (c *Config) Pipeline() connectconfig.Pipeline {
 // connect.config laid over it.
 func (c *Config) Connector() (connect.Properties, error) {
 	if c.Polls() {
-		return nil, errors.New("a pipeline with source.mode: poll has no connector")
+		return nil, errors.New("a pipeline with source.mode: poll has no connector; `outbox-router run` reads the table itself")
 	}
 	properties := connect.Properties(c.Pipeline().Connector())
 	delete(properties, "database.hostname")

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"os"
 	"reflect"
 	"regexp"
@@ -9,37 +10,59 @@ import (
 	"testing"
 )
 
-func TestTheManualNamesEverySettingAndItsExamplesLoad(t *testing.T) {
+func readManual(t *testing.T) string {
+	t.Helper()
 	content, err := os.ReadFile("../../docs/configuration.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	manual := string(content)
+	return string(content)
+}
 
-	shared := []reflect.Type{reflect.TypeFor[TopicSettings](), reflect.TypeFor[TLS]()} // described once, for all their uses
-	var visit func(key string, setting reflect.Type)
-	visit = func(key string, setting reflect.Type) {
-		for i, name := range keysOf(setting) {
-			switch field := setting.Field(i).Type; {
-			case isSection(reflect.Zero(field)) && field.Kind() == reflect.Struct && !slices.Contains(shared, field):
-				visit(child(key, name), field)
-			case !strings.Contains(manual, "`"+child(key, name)+"`"):
-				t.Errorf("the manual lacks %s", child(key, name))
+// describedOnce reports whether the manual gives a section's keys without their paths, for all its uses.
+func describedOnce(section reflect.Type) bool {
+	return slices.Contains([]reflect.Type{reflect.TypeFor[TopicSettings](), reflect.TypeFor[TLS](), reflect.TypeFor[Route]()}, section)
+}
+
+func TestTheManualHasARowForEverySettingAndForNoOther(t *testing.T) {
+	rows, settings := readDescriptions(t), map[string]bool{}
+	var visit func(key string, section reflect.Type)
+	visit = func(key string, section reflect.Type) {
+		for i, name := range keysOf(section) {
+			name, field := child(key, name), section.Field(i).Type
+			settings[name] = true
+			if field.Kind() == reflect.Slice {
+				field = field.Elem()
+			}
+			if describedOnce(field) {
+				visit("", field)
+			} else if field.Kind() == reflect.Struct && isSection(reflect.Zero(field)) {
+				visit(name, field)
+				continue
+			}
+			if rows[name] == "" {
+				t.Errorf("the manual lacks %s", name)
 			}
 		}
 	}
-	for _, section := range append(shared, reflect.TypeFor[Config](), reflect.TypeFor[Route]()) {
-		visit("", section)
+	visit("", reflect.TypeFor[Config]())
+	for name := range rows {
+		if !settings[name] {
+			t.Errorf("the manual has %s, which is no setting", name)
+		}
 	}
+}
 
-	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(manual, -1)
+func TestTheManualsExamplesLoad(t *testing.T) {
+	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(readManual(t), -1)
 	smallest := examples[0][1]
 	together, _, _ := strings.Cut(smallest, "routes:")
 	for _, example := range examples[1:] {
 		together += example[1]
 	}
 	for _, text := range []string{smallest, together + "topic_prefix: prod."} {
-		if _, err := Parse([]byte(text), os.LookupEnv); err != nil {
+		_, err := Parse([]byte(text), os.LookupEnv)
+		if err = cmp.Or(err, validate(t, text)); err != nil {
 			t.Error(err)
 		}
 	}

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -87,7 +86,7 @@ func (s *Source) deriveLayout() {
 }
 
 func (s *Source) checkLayout(r *report) {
-	r.choice("source.layout", s.Layout, []string{LayoutEventOutbox, LayoutEventRouter})
+	r.choice("source.layout", s.Layout)
 	columns := reflect.ValueOf(s.Columns)
 	for i, part := range keysOf(columns.Type()) {
 		key, name := child("source.columns", part), columns.Field(i).String()
@@ -97,11 +96,10 @@ func (s *Source) checkLayout(r *report) {
 		r.columnName(key, name)
 	}
 	if s.PayloadEncoding != "" {
-		r.choice("source.payload_encoding", s.PayloadEncoding,
-			[]string{string(debezium.Text), string(debezium.Base64), string(debezium.Base64URL), string(debezium.Hex)})
+		r.choice("source.payload_encoding", s.PayloadEncoding)
 	}
 	if s.TimeUnit != "" {
-		r.choice("source.time_unit", s.TimeUnit, slices.Sorted(maps.Keys(timeUnits())))
+		r.choice("source.time_unit", s.TimeUnit)
 	}
 	if !topicPattern.MatchString(strings.Replace(s.TopicTemplate, debezium.TopicPlaceholder, "t", 1)) {
 		r.addf("source.topic_template", "%q is not a topic name with at most one %s in it", s.TopicTemplate, debezium.TopicPlaceholder)

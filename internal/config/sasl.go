@@ -83,7 +83,8 @@ func (s SASL) mechanism() sasl.Mechanism {
 	return oauth.Oauth(func(context.Context) (oauth.Auth, error) {
 		token, err := tokens.Token()
 		if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // its text holds the response's body
-			return oauth.Auth{}, fmt.Errorf("kafka.sasl.token_url refuses client %q with HTTP %d %s", s.ClientID, refusal.Response.StatusCode, refusal.ErrorCode)
+			return oauth.Auth{}, fmt.Errorf("kafka.sasl.token_url refuses client %q with HTTP %d %s; check client_id, client_secret and scopes",
+				s.ClientID, refusal.Response.StatusCode, refusal.ErrorCode)
 		}
 		if err != nil {
 			return oauth.Auth{}, fmt.Errorf("kafka.sasl.token_url gives no token: %w", err)

@@ -32,7 +32,7 @@ func parseInto(into reflect.Value, text string) error {
 		*target, err = strconv.ParseBool(text)
 		want = "true or false"
 	case *time.Duration:
-		*target, err = parseDuration(text)
+		*target, err = ParseDuration(text)
 		want = "a duration such as 30s, 5m or 2h"
 	case *Retention:
 		*target, err = parseRetention(text)
@@ -57,8 +57,8 @@ func parseInto(into reflect.Value, text string) error {
 	return nil
 }
 
-// parseDuration adds whole days to Go's units, and refuses negative durations.
-func parseDuration(text string) (time.Duration, error) {
+// ParseDuration adds whole days to Go's units, and refuses negative durations.
+func ParseDuration(text string) (time.Duration, error) {
 	if digits, ok := strings.CutSuffix(text, "d"); ok {
 		days, err := strconv.ParseUint(digits, 10, 16)
 		return time.Duration(days) * 24 * time.Hour, err
@@ -74,7 +74,7 @@ func parseRetention(text string) (Retention, error) {
 	if text == "forever" {
 		return Forever, nil
 	}
-	duration, err := parseDuration(text)
+	duration, err := ParseDuration(text)
 	if duration < time.Millisecond {
 		return 0, strconv.ErrRange
 	}

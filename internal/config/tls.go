@@ -3,6 +3,7 @@ package config
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -34,7 +35,9 @@ func (t *TLS) check(r *report, section, folder string) {
 	}
 	if (t.CertFile == "") != (t.KeyFile == "") {
 		r.addf(section, "cert_file and key_file go together; both may name one file")
-	} else if _, err := t.load(); err != nil {
+	} else if _, err := t.load(); errors.Is(err, os.ErrNotExist) {
+		r.addf(section, "%v; a relative path starts at the configuration's folder", err)
+	} else if err != nil {
 		r.addf(section, "%v", err)
 	}
 }

@@ -149,7 +149,7 @@ func (c Client) call(ctx context.Context, method, path string, body, answer any)
 		return struct{}{}, backoff.Permanent(err)
 	}, backoff.WithBackOff(newBackOff()))
 	if err != nil && busy != nil && ctx.Err() != nil {
-		return fmt.Errorf("gave up waiting: %w", busy)
+		return fmt.Errorf("gave up waiting for the workers to settle; try again, or raise --timeout: %w", busy)
 	}
 	return err
 }

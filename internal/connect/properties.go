@@ -10,6 +10,9 @@ import (
 // Properties are a connector's configuration.
 type Properties map[string]string
 
+// PostgresClass is Debezium's connector for PostgreSQL.
+const PostgresClass = "io.debezium.connector.postgresql.PostgresConnector"
+
 const (
 	classProperty = "connector.class"
 	hidden        = "[hidden]"

@@ -23,7 +23,7 @@ func captureChecks() []check {
 }
 
 func connectorSlot(f Facts) []Finding {
-	name := cmp.Or(f.property("slot.name"), "debezium")
+	name := strings.TrimSpace(f.Connect.Properties.Slot())
 	if name == f.Pipeline.Slot {
 		return nil
 	}

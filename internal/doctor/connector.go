@@ -61,7 +61,7 @@ func connectorState(f Facts) []Finding {
 func debeziumVersion(f Facts) []Finding {
 	install, version := do("Put Debezium's PostgreSQL connector, 3.7.0.Final or later, on every worker's plugin.path."), f.Connect.Version
 	if version == "" {
-		return found(Fail, install, "the worker has no %s", debeziumClass)
+		return found(Fail, install, "the worker has no %s", connect.PostgresClass)
 	}
 	var major, minor int
 	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil {

@@ -22,10 +22,7 @@ import (
 	"github.com/outboxrouter/outbox-router/internal/topics"
 )
 
-const (
-	timeoutPerSystem = 10 * time.Second
-	debeziumClass    = "io.debezium.connector.postgresql.PostgresConnector"
-)
+const timeoutPerSystem = 10 * time.Second
 
 //go:embed database.sql
 var databaseQuery string
@@ -89,7 +86,7 @@ func readConnect(ctx context.Context, client *connect.Client, admin *kadm.Client
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeoutPerSystem)
 	defer cancel()
-	version, err := client.PluginVersion(ctx, debeziumClass)
+	version, err := client.PluginVersion(ctx, connect.PostgresClass)
 	if err != nil {
 		return Connect{}, err
 	}

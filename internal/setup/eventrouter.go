@@ -18,10 +18,7 @@ import (
 	"github.com/outboxrouter/outbox-router/router/debezium"
 )
 
-const (
-	postgresConnector = "io.debezium.connector.postgresql.PostgresConnector"
-	eventRouter       = "io.debezium.transforms.outbox.EventRouter"
-)
+const eventRouter = "io.debezium.transforms.outbox.EventRouter"
 
 // A Loss is an option of the old connector that the new files do not reproduce.
 type Loss struct {
@@ -78,7 +75,7 @@ func (m *migration) lose(option, why string) { m.losses = append(m.losses, Loss{
 // under its name, slot and prefix, which keeps its offsets. A Table or Topics that are set stay.
 func (a *Answers) Replace(old connect.Properties) error {
 	m := &migration{Answers: a, old: maps.Clone(old)}
-	if class := m.take("connector.class"); class != postgresConnector && class != "PostgresConnector" {
+	if class := m.take("connector.class"); class != connect.PostgresClass && class != "PostgresConnector" {
 		return fmt.Errorf("its connector.class is %q; only Debezium's PostgreSQL connector can be replaced", class)
 	}
 	for alias := range strings.SplitSeq(m.take("transforms"), ",") {

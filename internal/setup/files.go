@@ -64,6 +64,7 @@ func oneLine(text string) string { return strings.Join(strings.Fields(text), " "
 type File struct {
 	Path    string `json:"path"`
 	Content string `json:"content"`
+	Bulky   bool   `json:"-"` // the same for every pipeline, and not worth showing
 }
 
 // CheckFree refuses files that exist with other content.

@@ -18,7 +18,7 @@ const (
 
 const (
 	stepConnector = "Run `outbox-router connector status`, and mend or restart the connector."
-	stepRecover   = "Run `outbox-router connector recover`, then `outbox-router verify --repair` for the events in between."
+	stepRecover   = "Run `outbox-router connector recover`, which makes a new slot and sends the events in between."
 )
 
 // Judge gives the verdict on the last of the samples, which are in time order. One will do, though

@@ -27,8 +27,10 @@ func Apply(ctx context.Context, admin *kadm.Client, steps []Step) {
 		switch {
 		case errors.Is(err, kerr.TopicAlreadyExists): // Another instance was quicker.
 			steps[i].Action, steps[i].Changes = None, nil
+		case errors.Is(err, kerr.TopicAuthorizationFailed), errors.Is(err, kerr.ClusterAuthorizationFailed):
+			steps[i].problemf("could not %s it: %v; use a login that may Create, Alter and AlterConfigs it", step.Action, err)
 		case err != nil:
-			steps[i].problemf("could not %s it: %v", step.Action, err)
+			steps[i].problemf("could not %s it: %v; check its settings under topics, and run the command again", step.Action, err)
 		case step.Action == Create:
 			created = append(created, step.Topic)
 		}

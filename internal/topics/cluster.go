@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/outboxrouter/outbox-router/internal/scan"
 )
 
 // A Cluster is what Plan needs to know of Kafka.
@@ -28,7 +30,7 @@ type State struct {
 func Inspect(ctx context.Context, admin *kadm.Client, specs []Spec) (Cluster, error) {
 	metadata, err := admin.Metadata(ctx)
 	if err != nil {
-		return Cluster{}, fmt.Errorf("cannot list Kafka's topics; check kafka.brokers: %w", err)
+		return Cluster{}, fmt.Errorf("cannot list Kafka's topics: %w", scan.Explain(err))
 	}
 	cluster := Cluster{Brokers: countBrokers(metadata), Topics: map[string]State{}}
 	var existing []string
@@ -47,7 +49,7 @@ func Inspect(ctx context.Context, admin *kadm.Client, specs []Spec) (Cluster, er
 	for _, config := range configs {
 		detail := metadata.Topics[config.Name]
 		if err := cmp.Or(detail.Err, config.Err); err != nil {
-			return Cluster{}, fmt.Errorf("cannot read topic %s: %w", config.Name, err)
+			return Cluster{}, fmt.Errorf("cannot read topic %s; check that this login may Describe and DescribeConfigs it: %w", config.Name, err)
 		}
 		cluster.Topics[config.Name] = stateOf(detail, config)
 	}

@@ -18,7 +18,7 @@ type writer func(s *state, first strictjson.Token) *schema.PayloadError
 type field struct {
 	protoreflect.FieldDescriptor
 	number    protowire.Number
-	oneof     protoreflect.OneofDescriptor
+	oneof     int  // its index in the message, or -1
 	takesNull bool // otherwise null stands for absence
 	tag       []byte
 	value     writer // one value, without its tag
@@ -26,7 +26,10 @@ type field struct {
 }
 
 func compileField(descriptor protoreflect.FieldDescriptor, all types) *field {
-	f := &field{FieldDescriptor: descriptor, number: descriptor.Number(), oneof: descriptor.ContainingOneof()}
+	f := &field{FieldDescriptor: descriptor, number: descriptor.Number(), oneof: -1}
+	if oneof := f.ContainingOneof(); oneof != nil {
+		f.oneof = oneof.Index()
+	}
 	wireType := protowire.BytesType
 	switch f.Kind() {
 	case protoreflect.MessageKind:

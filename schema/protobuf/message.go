@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/outboxrouter/outbox-router/schema"
@@ -22,6 +23,7 @@ type message struct {
 	fields   []*field
 	byName   map[string]*field // by the declared name and by the JSON name
 	required []*field
+	oneofs   int
 }
 
 func compileMessages(root protoreflect.FileDescriptor) (types, error) {
@@ -71,7 +73,7 @@ func (t types) addFile(file protoreflect.FileDescriptor, seen map[string]bool) {
 func (t types) addMessages(messages protoreflect.MessageDescriptors) {
 	for i := range messages.Len() {
 		descriptor := messages.Get(i)
-		t[descriptor.FullName()] = &message{MessageDescriptor: descriptor, types: t, form: formOf(descriptor), byName: map[string]*field{}}
+		t[descriptor.FullName()] = &message{MessageDescriptor: descriptor, types: t, form: formOf(descriptor), oneofs: descriptor.Oneofs().Len(), byName: map[string]*field{}}
 		t.addMessages(descriptor.Messages())
 	}
 }
@@ -113,20 +115,21 @@ func (m *message) writeObject(s *state, inAny bool) *schema.PayloadError {
 
 // checkMembers takes the members in the order of their numbers. One that was null wrote nothing.
 func (m *message) checkMembers(s *state, spans []span) *schema.PayloadError {
-	var set []protoreflect.OneofDescriptor
+	s.oneofsSet = append(s.oneofsSet[:0], make([]bool, m.oneofs)...)
 	for i, given := range spans {
 		if i > 0 && given.field == spans[i-1].field {
 			return s.fail(strictjson.RepeatedMember).Under(given.field.step())
 		}
-		if oneof := given.field.oneof; oneof != nil && given.end > given.start {
-			if slices.Contains(set, oneof) {
-				return s.fail("another field of the oneof " + string(oneof.Name()) + " is set").Under(given.field.step())
+		if oneof := given.field.oneof; oneof >= 0 && given.end > given.start {
+			if s.oneofsSet[oneof] {
+				return s.fail("another field of the oneof " + string(given.field.ContainingOneof().Name()) + " is set").Under(given.field.step())
 			}
-			set = append(set, oneof)
+			s.oneofsSet[oneof] = true
 		}
 	}
 	for _, f := range m.required {
-		if !slices.ContainsFunc(spans, func(given span) bool { return given.field == f && given.end > given.start }) {
+		i, given := slices.BinarySearchFunc(spans, f.number, func(a span, number protowire.Number) int { return cmp.Compare(a.field.number, number) })
+		if !given || spans[i].end == spans[i].start {
 			return s.fail(missingField).Under(f.step())
 		}
 	}

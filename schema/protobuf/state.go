@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/outboxrouter/outbox-router/schema"
 	"github.com/outboxrouter/outbox-router/schema/strictjson"
 )
@@ -19,6 +21,8 @@ type state struct {
 	anyDepth int
 
 	scratch     []byte
+	oneofsSet   []bool
+	timestamp   timestamppb.Timestamp
 	given, seen strictjson.Decimal
 }
 

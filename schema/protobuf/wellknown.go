@@ -1,9 +1,11 @@
 package protobuf
 
 import (
+	"bytes"
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -11,7 +13,6 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/outboxrouter/outbox-router/schema"
 	"github.com/outboxrouter/outbox-router/schema/strictjson"
@@ -81,27 +82,48 @@ func (m *message) writeDelimited(s *state, first strictjson.Token) *schema.Paylo
 
 // writeText has a rule of its own, because protojson's error quotes the value.
 func (m *message) writeText(s *state, token strictjson.Token) *schema.PayloadError {
-	var value proto.Message
 	var expected string
-	switch m.Name() {
+	var written bool
+	switch isString := token.Kind == strictjson.String; m.Name() {
 	case "Timestamp":
-		value, expected = new(timestamppb.Timestamp), "a timestamp of the form YYYY-MM-DDThh:mm:ssZ, or with an offset such as +01:00"
+		expected, written = "a timestamp of the form YYYY-MM-DDThh:mm:ssZ, or with an offset such as +01:00", isString && s.writeTimestamp(token)
 	case "Duration":
-		value, expected = new(durationpb.Duration), "a duration in seconds, of the form 1.5s"
+		expected, written = "a duration in seconds, of the form 1.5s", isString && s.writeAs(new(durationpb.Duration), token)
 	default:
-		value, expected = new(fieldmaskpb.FieldMask), "a field mask of the form a.b,cD"
+		expected, written = "a field mask of the form a.b,cD", isString && s.writeAs(new(fieldmaskpb.FieldMask), token)
 	}
-	if token.Kind != strictjson.String {
+	switch {
+	case written:
+		return nil
+	case token.Kind != strictjson.String:
 		return s.mismatch(expected, token)
 	}
-	err := protojson.Unmarshal(s.in.Raw(token), value)
-	if err == nil {
-		s.out, err = proto.MarshalOptions{}.MarshalAppend(s.out, value)
+	return s.fail("not " + expected)
+}
+
+func (s *state) writeAs(value proto.Message, token strictjson.Token) bool {
+	return protojson.Unmarshal(s.in.Raw(token), value) == nil && s.marshal(value)
+}
+
+func (s *state) marshal(value proto.Message) bool {
+	var err error
+	s.out, err = proto.MarshalOptions{}.MarshalAppend(s.out, value)
+	return err == nil
+}
+
+// writeTimestamp does without protojson, which would take a quarter of a typical event's time.
+func (s *state) writeTimestamp(token strictjson.Token) bool {
+	var at time.Time
+	text := s.in.Text(token)
+	if at.UnmarshalText(text) != nil {
+		return false
 	}
-	if err != nil {
-		return s.fail("not " + expected)
+	// The parser would drop what is finer than a nanosecond.
+	if point := bytes.LastIndexAny(text, ".,"); point >= 0 && bytes.IndexAny(text[point:], "Z+-") > len(".999999999") {
+		return false
 	}
-	return nil
+	s.timestamp.Seconds, s.timestamp.Nanos = at.Unix(), int32(at.Nanosecond())
+	return s.timestamp.IsValid() && s.marshal(&s.timestamp)
 }
 
 func (m *message) writeValue(s *state, first strictjson.Token) *schema.PayloadError {

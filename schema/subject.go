@@ -3,6 +3,9 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"strings"
+	"sync/atomic"
 )
 
 // Type is the language that a schema is written in, as the registry spells it.
@@ -23,6 +26,8 @@ type Subject struct {
 	Name     string
 	Versions []Version // newest first; none if the subject is absent
 	Absence  string    // why there are no versions, as a phrase that follows the subject's name
+
+	undeclared atomic.Pointer[map[string]bool] // event types that were found to name no message
 }
 
 // A Choice narrows how a subject writes a payload. The zero value leaves it to the subject.
@@ -90,10 +95,23 @@ func (s *Subject) Guesses(choice Choice) bool {
 // messageFor asks all versions, so that an event is never written as the first message of a version
 // that merely lacks its own, or has two of that name.
 func (s *Subject) messageFor(eventType string) string {
+	var undeclared map[string]bool
+	if known := s.undeclared.Load(); known != nil {
+		undeclared = *known
+	}
+	if undeclared[eventType] {
+		return ""
+	}
 	for i := range s.Versions {
 		if messages, ok := s.Versions[i].Codec.(Messages); ok && s.Versions[i].Type == s.Versions[0].Type && messages.Declares(eventType) {
 			return eventType
 		}
+	}
+	const mostTypes, longestType = 256, 256 // rows choose them
+	if len(undeclared) < mostTypes && len(eventType) <= longestType {
+		more := map[string]bool{strings.Clone(eventType): true}
+		maps.Copy(more, undeclared)
+		s.undeclared.Store(&more)
 	}
 	return ""
 }

@@ -15,19 +15,21 @@ import (
 	"github.com/outboxrouter/outbox-router/schema/protobuf"
 )
 
+var errReferenceGone = errors.New("the schema cannot be used, because a schema that it references is gone; restore that, or register a version without it")
+
 // compile turns a registered schema into a version. One that we cannot use is an answer, not an error.
 func (r *Reader) compile(ctx context.Context, subject string, registered sr.SubjectSchema) (schema.Version, error) {
 	version := schema.Version{Number: registered.Version, ID: registered.ID, Type: schema.Type(registered.Type.String()), Text: registered.Schema.Schema}
 	references, err := r.Resolve(ctx, subject, registered.References)
 	if response, ok := errors.AsType[*sr.ResponseError](err); ok && response.StatusCode == http.StatusNotFound && response.ErrorCode != 0 {
-		version.Unusable = fmt.Errorf("the schema cannot be used: a schema that it references is gone: %w", err)
+		version.Unusable = fmt.Errorf("%w: %w", errReferenceGone, err)
 		return version, nil
 	}
 	if err != nil {
 		return version, err
 	}
 	if version.Codec, err = Compile(version.Type, registered.Schema.Schema, references); err != nil {
-		version.Codec, version.Unusable = nil, fmt.Errorf("the schema cannot be used: %w", err)
+		version.Codec, version.Unusable = nil, fmt.Errorf("the schema cannot be used, so register a corrected version: %w", err)
 	}
 	return version, nil
 }

@@ -17,7 +17,7 @@ import (
 
 const (
 	latestVersion    = -1
-	parallelRequests = 8
+	parallelRequests = 16 // the client allows no more, over all subjects
 )
 
 var errEmpty = errors.New("the registry has come back empty; restore its schemas")
@@ -44,49 +44,78 @@ func (r *Reader) Read(ctx context.Context, name string, previous *schema.Subject
 	if previous != nil {
 		known = previous.Versions
 	}
+	var numbers []int
+	var listing errgroup.Group
+	listing.Go(func() (err error) {
+		numbers, err = r.client.SubjectVersions(ctx, name)
+		return err
+	})
 	latest, err := r.client.SchemaByVersion(ctx, name, latestVersion)
+	listErr := listing.Wait()
 	if err != nil {
 		return r.absent(ctx, name, len(known) > 0, err)
 	}
 	r.hadSubjects.Store(true)
-	numbers, err := r.client.SubjectVersions(ctx, name)
+	if isNotFound(listErr) { // it was registered between the two answers
+		numbers, listErr = r.client.SubjectVersions(ctx, name)
+	}
+	if listErr != nil {
+		return nil, Explain(listErr)
+	}
+	versions, err := r.versions(ctx, name, append(numbers, latest.Version), latest, known)
 	if err != nil {
 		return nil, Explain(err)
 	}
-	numbers = append(numbers, latest.Version)
+	return &schema.Subject{Name: name, Versions: versions}, nil
+}
+
+// versions gives those with these numbers, newest first, and fetches only what is not known.
+func (r *Reader) versions(ctx context.Context, name string, numbers []int, latest sr.SubjectSchema, known []schema.Version) ([]schema.Version, error) {
 	slices.Sort(numbers)
 	numbers = slices.Compact(numbers)
 	slices.Reverse(numbers)
+	fetch := func(ctx context.Context, number int) (sr.SubjectSchema, error) {
+		if number == latest.Version {
+			return latest, nil
+		}
+		return r.client.SchemaByVersion(ctx, name, number)
+	}
 
-	// A registry that was rebuilt may give old numbers and ids to other schemas.
-	if !slices.ContainsFunc(known, func(v schema.Version) bool {
-		return v.Number == latest.Version && v.ID == latest.ID && v.Text == latest.Schema.Schema
-	}) {
-		known = nil
+	// A registry that was rebuilt may give old numbers and ids to other schemas. The newest known version speaks for all.
+	reusable := map[int]schema.Version{}
+	if at := slices.IndexFunc(known, func(v schema.Version) bool { return slices.Contains(numbers, v.Number) }); at >= 0 {
+		now, err := fetch(ctx, known[at].Number)
+		if err != nil {
+			return nil, err
+		}
+		for _, v := range known {
+			if now.ID == known[at].ID && now.Schema.Schema == known[at].Text && !errors.Is(v.Unusable, errReferenceGone) {
+				reusable[v.Number] = v
+			}
+		}
 	}
 	versions := make([]schema.Version, len(numbers))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelRequests)
 	for i, number := range numbers {
-		if at := slices.IndexFunc(known, func(v schema.Version) bool { return v.Number == number }); at >= 0 && known[at].Unusable == nil {
-			versions[i] = known[at]
+		if v, found := reusable[number]; found {
+			versions[i] = v
 			continue
 		}
-		group.Go(func() (err error) {
-			registered := latest
-			if number != latest.Version {
-				if registered, err = r.client.SchemaByVersion(ctx, name, number); err != nil {
-					return err
-				}
+		group.Go(func() error {
+			registered, err := fetch(ctx, number)
+			if err == nil {
+				versions[i], err = r.compile(ctx, name, registered)
 			}
-			versions[i], err = r.compile(ctx, name, registered)
 			return err
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return nil, Explain(err)
-	}
-	return &schema.Subject{Name: name, Versions: versions}, nil
+	return versions, group.Wait()
+}
+
+func isNotFound(err error) bool {
+	response, ok := errors.AsType[*sr.ResponseError](err)
+	return ok && (response.ErrorCode == sr.ErrSubjectNotFound.Code || response.ErrorCode == sr.ErrVersionNotFound.Code)
 }
 
 // absent tells an answer about this subject from an outage, a refused login, a proxy's 404 or a
@@ -96,7 +125,7 @@ func (r *Reader) absent(ctx context.Context, name string, wasKnown bool, err err
 	if !ok || !aboutTheRequest(response.StatusCode) {
 		return nil, Explain(err)
 	}
-	notFound := response.ErrorCode == sr.ErrSubjectNotFound.Code || response.ErrorCode == sr.ErrVersionNotFound.Code
+	notFound := isNotFound(err)
 	switch {
 	case wasKnown:
 		if err := r.checkNotEmpty(ctx); err != nil {

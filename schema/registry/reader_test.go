@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -130,5 +131,20 @@ func TestOnlyAnAnswerAboutTheSubjectIsAnAbsence(t *testing.T) {
 		if !strings.HasPrefix(got, c.want) {
 			t.Errorf("%s: %s", c.name, got)
 		}
+	}
+}
+
+func TestANewVersionCostsFewRequests(t *testing.T) {
+	fake, reader := start(t)
+	for version := 1; version <= 50; version++ {
+		fake.SeedSchema("s", version, version, record(fmt.Sprint("f", version)))
+	}
+	before := read(t, reader, "s", nil)
+	fake.SeedSchema("s", 51, 51, record("new"))
+	var requests atomic.Int32
+	fake.Intercept(func(http.ResponseWriter, *http.Request) bool { return requests.Add(1) < 0 })
+	after := read(t, reader, "s", before)
+	if got := written(after, `{"new":1}`) + " " + written(after, `{"f1":1}`); got != "000000003302 000000000102" || requests.Load() != 3 {
+		t.Errorf("%s, after %d requests", got, requests.Load())
 	}
 }

@@ -32,7 +32,7 @@ type Range struct {
 	Topic     string
 	TopicID   [16]byte
 	Partition int32
-	Leader    int32
+	Leader    int32 // or the replica that the leader has named for reading
 	From, To  int64
 
 	emptyUntil int64 // the last stable offset of the previous answer, if that had no records
@@ -112,9 +112,13 @@ func (r *Range) Next(ctx context.Context, client *kgo.Client) ([]*kgo.Record, er
 	if fetched.Err != nil && !errors.Is(fetched.Err, ErrBudgetSpent) {
 		return nil, fetched.Err
 	}
-	// No records below the last stable offset means that compaction has taken them. But the broker
-	// works that offset out apart from its read, and can pass a transaction that has just begun.
-	// So only what two answers in a row agree on is skipped.
+	// A leader that sends the reader to another replica gives no records, whatever it holds.
+	if answer.PreferredReadReplica >= 0 {
+		r.Leader = answer.PreferredReadReplica
+		return nil, nil
+	}
+	// No records below the last stable offset means that compaction has taken them. A broker also gives
+	// none for the moment in which it cannot place that offset in its files, so two answers must agree.
 	emptyUntil := r.emptyUntil
 	if r.emptyUntil = 0; len(answer.RecordBatches) == 0 {
 		r.emptyUntil = answer.LastStableOffset

@@ -18,10 +18,14 @@ import (
 // deliver sends events in order and settles every refusal before it returns.
 func (s *sending) deliver(ctx context.Context, slots []slot) error {
 	refused, err := s.wave(ctx, slots)
-	if err != nil || len(refused) == 0 {
+	putOff := s.putOff
+	if err == nil && len(refused) > 0 {
+		err = s.settle(ctx, len(slots), refused)
+	}
+	if err != nil || len(putOff) == 0 {
 		return err
 	}
-	return s.settle(ctx, len(slots), refused)
+	return s.deliver(ctx, putOff)
 }
 
 // settle deals with the refusals of a wave of the given size.

@@ -41,7 +41,15 @@ type sending struct {
 	closed  []deadletter.Entry // letters whose events have now been delivered
 	journal []attempt          // all that a transaction has done, for rollBack
 	trial   bool               // each wave's transaction is aborted
+
+	// Without a transaction, a letter must not land before the earlier events of its key: were they
+	// then lost, a replay would pass them. It is put off to the next wave, with the rest of its key.
+	hasEvents  bool // the present wave has
+	putOff     []slot
+	putOffKeys map[topicKey]bool
 }
+
+type topicKey struct{ topic, key string }
 
 // An attempt is one record of a wave.
 type attempt struct {
@@ -59,6 +67,7 @@ type refusal struct {
 // wave sends one record for each event that needs one, and returns those that the broker refused.
 func (s *sending) wave(ctx context.Context, slots []slot) ([]refusal, error) {
 	attempts := make([]attempt, 0, len(slots))
+	s.hasEvents, s.putOff, s.putOffKeys = false, nil, map[topicKey]bool{}
 	for _, at := range slots {
 		if at.index < at.batch.cut && at.event().Outcome == Pending {
 			if next, buffered := s.buffer(at); buffered {
@@ -90,6 +99,10 @@ func (s *sending) wave(ctx context.Context, slots []slot) ([]refusal, error) {
 func (s *sending) buffer(at slot) (attempt, bool) {
 	e, a := at.event(), attempt{slot: at}
 	d := &e.Decision
+	if len(s.putOff) > 0 && s.putOffKeys[topicKey{d.Topic, string(d.Key)}] {
+		s.putOff = append(s.putOff, at)
+		return a, false
+	}
 	if entry, open := s.ledger.Find(e.Origin); open {
 		a.before = new(entry)
 	}
@@ -114,13 +127,18 @@ func (s *sending) buffer(at slot) (attempt, bool) {
 			s.ledger.Close(e.Origin)
 		}
 		s.producer.add(d.Topic, 0, d.Key, d.Value, d.Headers)
+		s.hasEvents = true
 		return a, true
+	case s.hasEvents && !s.producer.transactional() && (d.Holds || e.blocker != nil):
+		s.putOff, s.putOffKeys[topicKey{d.Topic, string(d.Key)}] = append(s.putOff, at), true
+		return a, false
 	}
 	a.asLetter = true
-	return a, s.bufferLetter(a)
+	buffered := s.bufferLetter(&a)
+	return a, buffered
 }
 
-func (s *sending) bufferLetter(a attempt) bool {
+func (s *sending) bufferLetter(a *attempt) bool {
 	topic := s.round.view.Topics[s.deadLetterTopic]
 	if topic == nil || topic.Absence != "" {
 		a.batch.stop(a.index, s.deadLetterTopicWait(topic))
@@ -136,7 +154,10 @@ func (s *sending) bufferLetter(a attempt) bool {
 	if a.before != nil {
 		place.Partition = a.before.Place.Partition
 	}
-	s.ledger.Open(s.ledger.Entry(&letter, place))
+	a.before = nil
+	if before, wasOpen := s.ledger.Open(s.ledger.Entry(&letter, place)); wasOpen {
+		a.before = new(before)
+	}
 	s.producer.add(s.deadLetterTopic, place.Partition, letter.Origin.Key(s.pipeline), letter.Value, letter.Headers())
 	return true
 }
@@ -209,10 +230,10 @@ func (s *sending) finish(a attempt, outcome Outcome) {
 
 // undo takes back what buffer did to the ledger.
 func (s *sending) undo(a attempt) {
-	if a.before != nil {
+	if a.asLetter {
+		s.ledger.TakeBack(a.event().Origin, a.before)
+	} else if a.before != nil {
 		s.ledger.Open(*a.before)
-	} else {
-		s.ledger.Close(a.event().Origin)
 	}
 }
 

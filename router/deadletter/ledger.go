@@ -84,10 +84,32 @@ func (l *Ledger) hold(topic string, key []byte) Hold {
 	return Hold(max(maphash.Comparable(l.seed, [2]uint64{maphash.String(l.seed, topic), maphash.Bytes(l.seed, key)}), 1))
 }
 
-// Open records a letter, in place of any earlier state of it.
-func (l *Ledger) Open(entry Entry) {
+// Open records a letter, in place of any earlier state of it, and gives that state.
+func (l *Ledger) Open(entry Entry) (before Entry, wasOpen bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if _, at := l.find(entry.Origin); at != 0 {
+		before, wasOpen = l.entry(at), true
+	}
+	l.open(entry)
+	return before, wasOpen
+}
+
+// TakeBack undoes the Open of a letter that was not written; before is nil if it replaced nothing.
+// What has been read from the topic since then stands: another instance may have written the same letter.
+func (l *Ledger) TakeBack(origin Origin, before *Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch _, at := l.find(origin); {
+	case at == 0 || l.nodes.at(at).placeOffset != Unread:
+	case before != nil:
+		l.open(*before)
+	default:
+		l.close(origin)
+	}
+}
+
+func (l *Ledger) open(entry Entry) {
 	source, known := l.sourceIDs[entry.Origin.Source]
 	if !known {
 		kept := entry.Origin.Source
@@ -115,6 +137,10 @@ func (l *Ledger) Open(entry Entry) {
 func (l *Ledger) Close(origin Origin) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.close(origin)
+}
+
+func (l *Ledger) close(origin Origin) {
 	if id, at := l.find(origin); at != 0 {
 		l.unchain(at)
 		l.nodes.remove(at)

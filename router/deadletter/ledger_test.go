@@ -87,3 +87,23 @@ func TestLetterOfAnEarlierIncarnationHoldsLowerOffsets(t *testing.T) {
 		t.Error("not held")
 	}
 }
+
+func TestTakingBackALetterKeepsWhatWasReadMeanwhile(t *testing.T) {
+	ledger, letter := deadletter.NewLedger(), sampleLetter()
+	ours, theirs := ledger.Entry(&letter, deadletter.Place{Offset: deadletter.Unread}), ledger.Entry(&letter, deadletter.Place{Offset: 7})
+	ledger.Open(ours)
+	if ledger.TakeBack(letter.Origin, nil); ledger.Len() != 0 {
+		t.Error("a letter that nobody wrote is open")
+	}
+	ledger.Open(ours)
+	ledger.Open(theirs)
+	ledger.TakeBack(letter.Origin, nil)
+	before, wasOpen := ledger.Open(ours)
+	if !wasOpen || before != theirs {
+		t.Fatalf("another instance's letter is now %+v", before)
+	}
+	ledger.Close(letter.Origin)
+	if ledger.TakeBack(letter.Origin, &before); ledger.Len() != 0 {
+		t.Error("a letter that was closed meanwhile is open again")
+	}
+}

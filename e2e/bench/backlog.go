@@ -1,120 +1,147 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
-	"slices"
-	"syscall"
-	"time"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/outboxrouter/outbox-router/e2e/pipeline"
 	"github.com/outboxrouter/outbox-router/e2e/workload"
 )
 
-// backlog is a pipeline whose raw topic holds the workload, and whose database and connector are gone.
+const perTransaction = 10_000
+
+// A backlog is a raw topic that stays in the stack for every run and for later commands.
 type backlog struct {
-	*pipeline.Pipeline
+	expectation
 
-	events int
-	wanted *expectation // nil if no run is checked
+	topic string
 }
 
-func loadBacklog(ctx context.Context, site pipeline.Site, o options) (*backlog, error) {
-	p, err := pipeline.New(site, fmt.Sprint("bench", o.events))
+// stocked returns a backlog, and has fill make it unless the stack holds it already. Its
+// expectation is written last, to a topic of its own, and so also says that the backlog is whole.
+func (l *lab) stocked(ctx context.Context, kind string, events int, fill func(*pipeline.Pipeline) (expectation, error)) (b backlog, err error) {
+	p, err := pipeline.New(l.site, fmt.Sprintf("bench_%s_%d", strings.ToLower(strings.ReplaceAll(kind, "-", "_")), events))
 	if err != nil {
-		return nil, err
+		return b, err
 	}
-	b := &backlog{Pipeline: p, events: o.events}
-	if err := b.prepare(ctx, o); err != nil {
-		return nil, errors.Join(err, b.Close())
+	defer p.Close()
+	b.topic = p.RawTopic()
+	note := p.Name + ".expected"
+	err = l.scan(ctx, func(r *kgo.Record) error { return json.Unmarshal(r.Value, &b.expectation) }, note)
+	if b.Changes > 0 || err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return b, err
 	}
-	return b, nil
-}
-
-func (b *backlog) prepare(ctx context.Context, o options) error {
-	loaded, err := b.loaded(ctx)
-	if err == nil && !loaded {
-		err = b.load(ctx)
+	log.Printf("making the backlog %s", p.Name)
+	if err := errors.Join(p.RemoveSource(ctx), p.RemoveTopics(ctx)); err != nil { // of an attempt that was cut short
+		return b, err
 	}
-	if err == nil && o.checkedRuns > 0 {
-		log.Print("reading the backlog, to check outputs against")
-		b.wanted, err = b.expect(ctx)
+	if b.expectation, err = fill(p); err != nil {
+		return b, err
 	}
+	text, err := json.Marshal(b.expectation)
 	if err != nil {
-		return err
+		return b, err
 	}
-	// With the source gone there is nothing for the router to watch.
-	return errors.Join(b.Configure("{database: null, connect: null}"), b.Configure(o.routerConfig))
+	return b, l.newTopic(ctx, note, 1, []change{{raw: rawRecord{Value: text}}})
 }
 
-func (b *backlog) loaded(ctx context.Context) (bool, error) {
-	topics, err := b.Kafka.Topics(ctx)
-	if err != nil || !slices.Contains(topics, b.RawTopic()) {
-		return false, err
-	}
-	end, err := b.Kafka.End(ctx, b.RawTopic())
-	if err == nil && end != int64(b.events) {
-		err = fmt.Errorf("%s has %d records, not %d; start afresh with: make down", b.RawTopic(), end, b.events)
-	}
-	return true, err
+// mainBacklog is the orders of add_orders, as real Debezium writes them.
+func (l *lab) mainBacklog(ctx context.Context) (backlog, error) {
+	return l.stocked(ctx, "main", l.events, func(p *pipeline.Pipeline) (expectation, error) {
+		if err := loadOrders(ctx, p, l.events); err != nil {
+			return expectation{}, err
+		}
+		var f forecast
+		err := l.scan(ctx, func(r *kgo.Record) error {
+			c, err := parseChange(r)
+			f.add(c)
+			return err
+		}, p.RawTopic())
+		if err == nil && f.changes != l.events {
+			err = fmt.Errorf("%s holds %d events, not %d", p.RawTopic(), f.changes, l.events)
+		}
+		return f.expectation(), err
+	})
 }
 
-func (b *backlog) load(ctx context.Context) error {
-	const perTransaction = 10_000
-	log.Printf("loading %d events through Debezium", b.events)
-	for _, step := range []func(context.Context) error{b.CreateDatabase, b.Apply, b.StartConnector} {
+// loadOrders has Debezium fill a pipeline's raw topic, and then removes the database and the connector.
+func loadOrders(ctx context.Context, p *pipeline.Pipeline, events int) error {
+	for _, step := range []func(context.Context) error{p.CreateDatabase, p.Apply, p.StartConnector} {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
-	if _, err := b.DB.Exec(ctx, workload.LoadSQL); err != nil {
+	if _, err := p.DB.Exec(ctx, workload.LoadSQL); err != nil {
 		return err
 	}
-	for first := 1; first <= b.events; first += perTransaction {
-		if _, err := b.DB.Exec(ctx, "SELECT add_orders($1, $2)", first, min(first+perTransaction-1, b.events)); err != nil {
+	for first := 1; first <= events; first += perTransaction {
+		if _, err := p.DB.Exec(ctx, "SELECT add_orders($1, $2)", first, min(first+perTransaction-1, events)); err != nil {
 			return err
 		}
 		// Staying near Debezium keeps the last wait short at any size.
-		if err := b.AwaitRecords(ctx, b.RawTopic(), first-20*perTransaction); err != nil {
+		if err := p.AwaitRecords(ctx, p.RawTopic(), first-20*perTransaction); err != nil {
 			return err
 		}
 	}
-	if err := b.AwaitRecords(ctx, b.RawTopic(), b.events); err != nil {
+	if err := p.AwaitRecords(ctx, p.RawTopic(), events); err != nil {
 		return err
 	}
-	// Vacuum and heartbeats must not compete with the programs.
-	return b.RemoveSource(ctx)
+	return p.RemoveSource(ctx)
 }
 
-// runOnce has a program drain the backlog, as a new group and into a new topic.
-func (b *backlog) runOnce(ctx context.Context, p program, checked bool) (d drain, err error) {
-	name := fmt.Sprintf("%s.%s-%d", b.Name, p.name, time.Now().UnixMilli())
-	if err := b.Configure(fmt.Sprintf("{topic_prefix: %[1]s., source: {group: %[1]s}}", name)); err != nil {
-		return d, err
+// sample returns the first changes of the main backlog, in commit order.
+func (l *lab) sample(ctx context.Context, count int) ([]change, error) {
+	if count > l.events {
+		return nil, fmt.Errorf("this needs -events %d or more", count)
 	}
-	if err := b.Apply(ctx); err != nil {
-		return d, err
+	if count <= len(l.sampled) {
+		return l.sampled[:count], nil
 	}
-	target := b.Topic(workload.OrdersTopic)
-	defer func() { err = errors.Join(err, b.Kafka.DeleteTopics(context.WithoutCancel(ctx), target)) }()
+	b, err := l.mainBacklog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	changes := make([]change, count)
+	known := copy(changes, l.sampled)
+	err = l.scan(ctx, func(r *kgo.Record) error {
+		_, rest, _ := bytes.Cut(r.Value, []byte(`\"sequence\": `)) // add_orders numbers its payloads from 1
+		digits, _, _ := bytes.Cut(rest, []byte(","))
+		n, err := strconv.Atoi(string(digits))
+		switch {
+		case n > count:
+			return errEnough
+		case n > known:
+			changes[n-1], err = parseChange(r)
+		}
+		return err
+	}, b.topic)
+	if err == nil {
+		l.sampled = changes
+	}
+	return changes, err
+}
 
-	process, err := p.start(ctx, b.Pipeline)
-	if err != nil {
-		return d, err
+// inParallel calls do for 0 to count-1, on all cores.
+func inParallel(count int, do func(i int) error) error {
+	var workers errgroup.Group
+	for first := range runtime.NumCPU() {
+		workers.Go(func() (err error) {
+			for i := first; i < count && err == nil; i += runtime.NumCPU() {
+				err = do(i)
+			}
+			return err
+		})
 	}
-	d, err = measureDrain(ctx, process, int64(b.events), func() (int64, error) { return b.Kafka.Committed(ctx, b.Group(), b.RawTopic()) })
-	_ = process.Stop(ctx, syscall.SIGTERM) // the peers die of the signal, which is no fault of theirs
-	if err != nil {
-		return d, err
-	}
-	if checked {
-		return d, p.check(b, ctx)
-	}
-	end, err := b.Kafka.End(ctx, target)
-	if err == nil && end < int64(b.events) {
-		err = fmt.Errorf("it wrote %d records for %d events", end, b.events)
-	}
-	return d, err
+	return workers.Wait()
 }

@@ -6,26 +6,59 @@ import (
 	"time"
 )
 
-func TestRatesLeaveOutTheFirstThird(t *testing.T) {
+func TestRatesLeaveOutTheUntimedEvents(t *testing.T) {
 	at := func(second int64) time.Time { return time.Unix(second, 0) }
-	got, err := rates([]sample{{100, at(10), 9}, {300, at(20), 15}, {600, at(21), 17}, {900, at(22), 18}})
-	if want := (drain{perSecond: 300, perCPUSecond: 200}); got != want || err != nil {
-		t.Errorf("got %+v, %v; want %+v", got, err, want)
+	got := rates([]reading{{0, at(0), 0, 0, 0}, {100, at(10), 9, 1, 10}, {300, at(20), 15, 2, 20}, {600, at(21), 17, 3, 23}, {900, at(22), 18, 5, 27}}, 300)
+	if want := (drain{perSecond: 300, perCPUSecond: 200, brokerMicros: 5000, otherPercent: 50}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
-	if got, err := rates([]sample{{100, at(10), 9}, {900, at(11), 10}}); err == nil {
-		t.Errorf("a drain with no commit in its timed part gave %+v", got)
+	if got := rates([]reading{{0, at(0), 0, 0, 0}, {900, at(11), 10, 1, 11}}, 300); !got.fromStart {
+		t.Errorf("a drain with no commit in its untimed part gave %+v", got)
 	}
 }
 
-func TestRatiosAreToTheBestOfStreams(t *testing.T) {
-	var table strings.Builder
-	err := writeTable(&table, []result{
-		{"router", []drain{{900, 240, 70}, {100, 240, 70}, {300, 240, 70}}},
-		{"streams-1", []drain{{100, 80, 700}}},
-		{"streams-2", []drain{{140, 60, 800}, {160, 60, 800}}},
+func TestRatiosAreToTheBestBaseline(t *testing.T) {
+	var text strings.Builder
+	table{columns: []column{{eventRate, highest}, {peak, lowest}}, baseline: "streams-"}.write(&text, []result{
+		{"router", []figures{{eventRate: 900, peak: 70}, {eventRate: 100, peak: 70}, {eventRate: 300, peak: 70}}},
+		{"streams-1", []figures{{eventRate: 100, peak: 700}}},
+		{"streams-2", []figures{{eventRate: 140, peak: 800}, {eventRate: 160, peak: 800}}},
 	})
-	got := strings.Join(strings.Fields(strings.Split(table.String(), "\n")[1]), " ")
-	if want := "router 300 100 900 2.00x 240 3.00x 70 0.10x"; got != want || err != nil {
-		t.Errorf("got %q, %v; want %q", got, err, want)
+	if want := "| router | 300 | 100 to 900 | 2 | 70 | 0.1 |\n"; !strings.Contains(text.String(), want) {
+		t.Errorf("got %s, want the row %s", &text, want)
+	}
+}
+
+func TestADigestShowsEachKindOfFault(t *testing.T) {
+	record := func(key, id string, headers uint64, value string) entry {
+		return newEntry("orders", []byte(key), []byte(id), headers, []byte(value))
+	}
+	sum := func(entries ...entry) digest {
+		var all tally
+		for _, e := range entries {
+			all.add(e)
+		}
+		return all.digest
+	}
+	a1, a2, b := record("a", "1", 1, "x"), record("a", "2", 2, "y"), record("b", "3", 3, "z")
+	want := sum(a1, a2, b)
+	if err := sum(b, a1, a2).differsFrom(want); err != nil {
+		t.Errorf("another order between keys: %v", err)
+	}
+	for name, c := range map[string]struct {
+		got  digest
+		says string
+	}{
+		"lost":           {sum(a1, b), "2 records, not 3"},
+		"duplicated":     {sum(a1, a1, b), "other ids"},
+		"out of order":   {sum(a2, a1, b), "order"},
+		"other key":      {sum(a1, a2, record("c", "3", 3, "z")), "keys"},
+		"other topic":    {sum(a1, a2, newEntry("audit", []byte("b"), []byte("3"), 3, []byte("z"))), "topics"},
+		"other headers":  {sum(a1, a2, record("b", "3", 4, "z")), "headers"},
+		"swapped values": {sum(record("a", "1", 1, "y"), record("a", "2", 2, "x"), b), "values"},
+	} {
+		if err := c.got.differsFrom(want); err == nil || !strings.Contains(err.Error(), c.says) {
+			t.Errorf("%s: got %v, want an error that says %q", name, err, c.says)
+		}
 	}
 }

@@ -1,9 +1,8 @@
-// Command bench measures the router and its peers side by side, from outside, on one backlog of
-// events that real Debezium wrote. It needs Linux. docs/testing.md gives the method.
+// Command bench measures the router and its peers side by side, from outside, on events that real
+// Debezium wrote. It needs Linux. docs/benchmark.md gives the method.
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -11,34 +10,49 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
-
-	"github.com/outboxrouter/outbox-router/e2e/kept"
-	"github.com/outboxrouter/outbox-router/e2e/pipeline"
-	"github.com/outboxrouter/outbox-router/e2e/stack"
+	"time"
 )
 
 type options struct {
-	events, runs, checkedRuns int
-	work, programs            string
-	router, routerConfig      string
-	kept                      bool
+	events, runs, seconds int
+	works, cases          string
+	router, routerConfig  string
+	profiles              string
+	kept, warm            bool
+}
+
+// A work measures one kind of thing, and prints its tables.
+type work func(*lab, context.Context) error
+
+func works() map[string]work {
+	return map[string]work{
+		"route": (*lab).measureRouting, "latency": (*lab).measureLatency, "formats": (*lab).measureFormats,
+		"database": (*lab).measureDatabase, "wide": (*lab).measureWide, "lifecycle": (*lab).measureLifecycle,
+		"commands": (*lab).measureCommands,
+		"poll":     func(l *lab, ctx context.Context) error { return measurePolling(ctx, l.site, l.routerConfig) },
+	}
 }
 
 func main() {
 	var o options
-	flag.StringVar(&o.work, "work", "route", "route: against the peers; replay: dead letters; poll: the polling relay")
-	flag.IntVar(&o.events, "events", 1_500_000, "events in the backlog")
-	flag.IntVar(&o.runs, "runs", 3, "runs of each program")
-	flag.IntVar(&o.checkedRuns, "check", 1, "how many of each program's runs have every output record checked")
-	flag.StringVar(&o.programs, "programs", "router,streams-1,streams-2,straight,copy", "what to measure; streams-N has N threads")
+	flag.StringVar(&o.works, "work", "route", "`list` of route, latency, formats, database, wide, lifecycle, commands and poll")
+	flag.StringVar(&o.cases, "cases", "", "`list` of the rows to measure, by name (default: all but the peers straight and copy)")
+	flag.IntVar(&o.events, "events", 1_500_000, "events in the main backlog; the others are shares of it")
+	flag.IntVar(&o.runs, "runs", 3, "runs of each case; 0 only makes the backlogs")
+	flag.IntVar(&o.seconds, "seconds", 8, "how long latency and idle CPU are timed in each run")
+	flag.BoolVar(&o.warm, "warm", true, "warm the servers up with untimed runs")
 	flag.StringVar(&o.router, "router", "", "absolute `path` of the router's binary (default bin/outbox-router)")
 	flag.StringVar(&o.routerConfig, "config", "", "`YAML` to lay over the router's configuration")
-	flag.BoolVar(&o.kept, "kept", false, "use the stack that is kept running, and leave the backlog in it for next time")
+	flag.StringVar(&o.profiles, "profile", "", "absolute path of a `folder` for a perf profile of each case's last router")
+	flag.BoolVar(&o.kept, "kept", false, "use the stack that is kept running, and leave the backlogs in it for next time")
 	flag.Parse()
-	if o.events < 1 || o.runs < 1 || flag.NArg() > 0 || !slices.Contains([]string{"route", "replay", "poll"}, o.work) {
+	valid := o.events >= 1500 && o.runs >= 0 && o.seconds > 0 && flag.NArg() == 0
+	for name := range strings.SplitSeq(o.works, ",") {
+		valid = valid && works()[name] != nil
+	}
+	if !valid {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -52,66 +66,20 @@ func main() {
 }
 
 func run(ctx context.Context, o options) (err error) {
-	root, err := stack.Root(ctx)
+	l, err := openLab(ctx, o)
 	if err != nil {
 		return err
 	}
-	if missing := stack.Missing(ctx); len(missing) > 0 {
-		return fmt.Errorf("the benchmark needs %s", strings.Join(missing, ", "))
-	}
-	if o.work != "route" {
-		o.programs, o.checkedRuns = "router", 0
-	}
-	programs, err := buildPrograms(ctx, root, strings.Split(o.programs, ","))
-	if err != nil {
-		return err
-	}
-	endpoints, release, err := obtainStack(ctx, root, o.kept)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, release(context.WithoutCancel(ctx))) }()
-
-	site := pipeline.Site{Endpoints: endpoints, Root: root, Binary: cmp.Or(o.router, pipeline.Built(root))}
-	if o.work == "poll" {
-		return measurePolling(ctx, site, o.routerConfig)
-	}
-	b, err := loadBacklog(ctx, site, o)
-	if err != nil {
-		return err
-	}
-	defer b.Close()
-	if o.work == "replay" {
-		return b.measureReplay(ctx)
-	}
-
-	// Programs take turns, so that a slow spell of the machine does not fall on one alone.
-	results := make([]result, len(programs))
-	for round := range o.runs {
-		for i, program := range programs {
-			d, err := b.runOnce(ctx, program, round < o.checkedRuns)
-			if err != nil {
-				return fmt.Errorf("%s: %w", program.name, err)
-			}
-			log.Printf("run %d, %s: %.0f events/s, %.0f per CPU second, %.0f MiB", round+1, program.name, d.perSecond, d.perCPUSecond, d.peakMiB)
-			results[i] = result{program.name, append(results[i].runs, d)}
+	defer func() { err = errors.Join(err, l.close(context.WithoutCancel(ctx))) }()
+	for name := range strings.SplitSeq(o.works, ",") {
+		began := time.Now()
+		if failure := works()[name](l, ctx); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", name, failure))
 		}
+		log.Printf("%s took %s", name, time.Since(began).Round(time.Second))
 	}
-	return report(ctx, os.Stdout, o, results)
-}
-
-func obtainStack(ctx context.Context, root string, useKept bool) (stack.Endpoints, func(context.Context) error, error) {
-	if useKept {
-		state, err := kept.Find(root)
-		if err == nil && !state.Ready {
-			err = kept.ErrNone
-		}
-		return state.Endpoints, func(context.Context) error { return nil }, err
+	if l.picked == 0 && o.cases != "" {
+		err = errors.Join(err, fmt.Errorf("-work %s has none of the cases %s", o.works, o.cases))
 	}
-	log.Print("starting the stack")
-	s, err := stack.Up(ctx)
-	if err != nil {
-		return stack.Endpoints{}, nil, err
-	}
-	return s.Endpoints, s.Down, nil
+	return errors.Join(err, l.printConditions(ctx))
 }

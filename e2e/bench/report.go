@@ -4,98 +4,141 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/prometheus/procfs"
 
 	"github.com/outboxrouter/outbox-router/e2e/proc"
 )
 
-type result struct {
-	program string
-	runs    []drain
-}
+// A figure is something measured, by the title of its column.
+type figure string
 
-func (r result) sorted(figure func(drain) float64) []float64 {
-	values := make([]float64, len(r.runs))
-	for i, run := range r.runs {
-		values[i] = figure(run)
+// figures is what one run has measured.
+type figures map[figure]float64
+
+func (f figures) String() string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		parts = append(parts, fmt.Sprintf("%s %s", name, number(f[name])))
 	}
-	slices.Sort(values)
-	return values
+	return strings.Join(parts, "; ")
 }
 
-func perSecond(d drain) float64    { return d.perSecond }
-func perCPUSecond(d drain) float64 { return d.perCPUSecond }
-func peakMiB(d drain) float64      { return d.peakMiB }
-
-func (r result) median(figure func(drain) float64) float64 {
-	values := r.sorted(figure)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+func number(value float64) string {
+	if value < 100 {
+		return fmt.Sprintf("%.3g", value)
+	}
+	return fmt.Sprintf("%.0f", value)
 }
 
-// ratio compares a figure with the best that Streams reached in it, at any thread count.
-func ratio(r result, all []result, figure func(drain) float64, best func([]float64) float64) string {
-	var streams []float64
-	for _, other := range all {
-		if strings.HasPrefix(other.program, "streams-") {
-			streams = append(streams, other.median(figure))
+type result struct {
+	name string
+	runs []figures
+}
+
+func (r result) values(f figure) (sorted []float64) {
+	for _, run := range r.runs {
+		if value, measured := run[f]; measured {
+			sorted = append(sorted, value)
 		}
 	}
-	if len(streams) == 0 {
-		return "-"
-	}
-	return fmt.Sprintf("%.2fx", r.median(figure)/best(streams))
+	slices.Sort(sorted)
+	return sorted
 }
 
-func writeTable(w io.Writer, results []result) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintln(table, "program\tevents/s\tslowest\tfastest\tratio\tevents/CPU s\tratio\tpeak MiB\tratio\t")
+func median(sorted []float64) float64 { return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2 }
+
+// A table shows medians, and the range of its first column.
+type table struct {
+	title    string
+	columns  []column
+	baseline string // ratios are to the best of the rows whose names start so
+}
+
+type column struct {
+	figure figure
+	best   func([]float64) float64 // highest or lowest; nil for no ratio
+}
+
+func highest(values []float64) float64 { return slices.Max(values) }
+func lowest(values []float64) float64  { return slices.Min(values) }
+
+func (t table) write(w io.Writer, results []result) {
+	if len(results) == 0 {
+		return
+	}
+	titles := []string{"Case"}
+	for i, c := range t.columns {
+		if titles = append(titles, string(c.figure)); i == 0 {
+			titles = append(titles, "Range")
+		}
+		if c.best != nil {
+			titles = append(titles, "Ratio")
+		}
+	}
+	fmt.Fprintf(w, "\n%s\n\n| %s |\n|---|%s\n", t.title, strings.Join(titles, " | "), strings.Repeat("---:|", len(titles)-1))
 	for _, r := range results {
-		speeds := r.sorted(perSecond)
-		fmt.Fprintf(table, "%s\t%.0f\t%.0f\t%.0f\t%s\t%.0f\t%s\t%.0f\t%s\t\n", r.program,
-			r.median(perSecond), speeds[0], speeds[len(speeds)-1], ratio(r, results, perSecond, slices.Max),
-			r.median(perCPUSecond), ratio(r, results, perCPUSecond, slices.Max),
-			r.median(peakMiB), ratio(r, results, peakMiB, slices.Min))
+		fmt.Fprintf(w, "| %s |\n", strings.Join(t.row(r, results), " | "))
 	}
-	return table.Flush()
-}
-
-func report(ctx context.Context, w io.Writer, o options, results []result) error {
 	fmt.Fprintln(w)
-	if err := writeTable(w, results); err != nil {
-		return err
-	}
-	fmt.Fprintf(w, "\n%d events, the last two thirds timed. Runs of each program: %d, with every output record checked in %d.\n",
-		o.events, o.runs, min(o.checkedRuns, o.runs))
-	fmt.Fprintln(w, "Figures are medians. A ratio is to the best Streams figure in its column.")
-	if o.routerConfig != "" {
-		fmt.Fprintln(w, "Router settings:", o.routerConfig)
-	}
-	description, err := machine(ctx)
-	fmt.Fprintln(w, description)
-	return err
 }
 
-func machine(ctx context.Context) (string, error) {
+func (t table) row(r result, all []result) []string {
+	cells := []string{r.name}
+	if len(r.values(fromStart)) > 0 {
+		cells[0] += " (too short: start-up included)"
+	}
+	for i, c := range t.columns {
+		var middle, spread, ratio string
+		if values := r.values(c.figure); len(values) > 0 {
+			middle, spread = number(median(values)), number(values[0])+" to "+number(values[len(values)-1])
+			if base := t.baselines(c.figure, all); len(base) > 0 && c.best != nil {
+				ratio = fmt.Sprintf("%.3g", median(values)/c.best(base))
+			}
+		}
+		if cells = append(cells, middle); i == 0 {
+			cells = append(cells, spread)
+		}
+		if c.best != nil {
+			cells = append(cells, ratio)
+		}
+	}
+	return cells
+}
+
+func (t table) baselines(f figure, all []result) (medians []float64) {
+	for _, r := range all {
+		if values := r.values(f); strings.HasPrefix(r.name, t.baseline) && len(values) > 0 {
+			medians = append(medians, median(values))
+		}
+	}
+	return medians
+}
+
+func (l *lab) printConditions(ctx context.Context) error {
 	fs, err := procfs.NewDefaultFS()
 	if err != nil {
-		return "", err
+		return err
 	}
 	cpus, err := fs.CPUInfo()
 	if err != nil {
-		return "", err
+		return err
 	}
 	memory, err := fs.Meminfo()
 	if err != nil {
-		return "", err
+		return err
 	}
 	java, err := proc.Output(exec.CommandContext(ctx, "java", "--version"))
 	java, _, _ = strings.Cut(java, "\n")
-	return fmt.Sprintf("Machine: %d cores of %s, shared with the broker; %d GiB; %s/%s; %s; %s",
-		runtime.NumCPU(), cpus[0].ModelName, *memory.MemTotalBytes>>30, runtime.GOOS, runtime.GOARCH, runtime.Version(), java), err
+	fmt.Printf("Runs of each case: %d. Machine: %d cores of %s, shared with the servers; %d GiB; %s/%s; %s; %s\n",
+		l.runs, runtime.NumCPU(), cpus[0].ModelName, *memory.MemTotalBytes>>30, runtime.GOOS, runtime.GOARCH, runtime.Version(), java)
+	if l.routerConfig != "" {
+		fmt.Println("Router settings:", l.routerConfig)
+	}
+	return err
 }

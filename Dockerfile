@@ -3,7 +3,8 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /outbox-router ./cmd/outbox-router
+ARG VERSION
+RUN CGO_ENABLED=0 go build -trimpath -ldflags="-s -w -X main.version=$VERSION" -o /outbox-router ./cmd/outbox-router
 
 # Alpine brings CA certificates, and wget for the health check.
 FROM alpine:3.22

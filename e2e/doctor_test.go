@@ -102,6 +102,7 @@ func TestDoctorMendsTheDatabase(t *testing.T) {
 		{"router_privileges", "fail", "REVOKE ALL ON SCHEMA public FROM PUBLIC, outbox_router", 13},
 		{"connector_privileges", "advice", "ALTER TABLE event_outbox ENABLE ROW LEVEL SECURITY; ALTER ROLE outbox_router BYPASSRLS", 13},
 		{"row_size", "advice", "ALTER TABLE event_outbox DROP CONSTRAINT event_fits_in_1_mb", 13},
+		{"seq", "fail", "ALTER TABLE event_outbox ALTER seq SET CACHE 20", 13},
 		{"publication", "fail", "DROP PUBLICATION outbox", 13},
 		{"publication", "fail", "ALTER PUBLICATION outbox DROP TABLE event_outbox", 13},
 		{"publication", "fail", "ALTER PUBLICATION outbox SET (publish = 'truncate')", 13},

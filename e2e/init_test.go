@@ -80,30 +80,46 @@ func TestInitFromNowSendsEveryLaterRowAndNoEarlierOne(t *testing.T) {
 
 func TestInitTakesItsBaselineOnlyOnceOpenWritersHaveEnded(t *testing.T) {
 	t.Parallel()
-	f := newPipeline(t, "")
-	slow, err := f.DB.Begin(t.Context())
-	check(t, err)
-	defer slow.Rollback(t.Context()) //nolint:errcheck // It has committed, unless the test failed.
-	check(t, workload.Insert(t.Context(), slow, orders(1)...))
-	f.commit(orders(1)...)
-
-	done := make(chan error, 1)
-	var report string
-	go func() {
-		var err error
-		report, err = f.Run(t.Context(), f.initLine("--from", "now", "--json")...)
-		done <- err
-	}()
-	f.eventually("init to keep watching the open transaction", func() error {
-		if len(done) > 0 {
-			t.Fatal("init did not wait:", <-done)
+	f := lonePipeline(t, lonePostgres(t, "", "fsync=off"), "127.0.0.1:1")
+	check(t, f.CreateDatabase(t.Context()))
+	// initBeside leaves a transaction open after it has written so many rows, and commits a later row.
+	initBeside := func(written int) (report string) {
+		slow, err := f.DB.Begin(t.Context())
+		check(t, err)
+		defer slow.Rollback(t.Context()) //nolint:errcheck // It has committed, unless the test failed.
+		for _, row := range orders(written) {
+			check(t, workload.Insert(t.Context(), slow, row))
 		}
-		return f.DB.QueryRow(t.Context(), `SELECT FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
-			AND query LIKE '%array_agg(virtual' || 'transaction)%' AND query_start > backend_start + interval '0.5 s'`).Scan()
-	})
-	check(t, slow.Commit(t.Context()))
-	check(t, <-done)
-	if !strings.Contains(report, `"seq": 2`) {
+		f.sql(`INSERT INTO event_outbox (aggregate_type, aggregate_id, event_type, partition_key, payload) VALUES ('a', '1', 'E', 'k', '{}')`)
+		done := make(chan error, 1)
+		go func() {
+			var err error
+			report, err = f.Run(t.Context(), f.initLine("--from", "now", "--json", "--dry-run", "--force")...)
+			done <- err
+		}()
+		f.eventually("init to keep watching the open transaction", func() error {
+			if len(done) > 0 {
+				t.Fatal("init did not wait:", <-done)
+			}
+			return f.DB.QueryRow(t.Context(), `SELECT FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
+				AND query LIKE '%array_agg(virtual' || 'transaction)%' AND query_start > backend_start + interval '0.5 s'`).Scan()
+		})
+		check(t, slow.Commit(t.Context()))
+		check(t, <-done)
+		return report
+	}
+	if report := initBeside(1); !strings.Contains(report, `"seq": 2`) {
 		t.Error("the baseline is not the newest row:", report)
+	}
+
+	f.sql("ALTER TABLE event_outbox ALTER seq SET CACHE 20")
+	f.expectExit(1, "ALTER SEQUENCE event_outbox_seq_seq CACHE 1", f.initLine("--from", "now")...)
+	f.sql("ALTER TABLE event_outbox DROP seq", "ALTER TABLE event_outbox ADD seq bigserial", "ALTER SEQUENCE event_outbox_seq_seq CACHE 20")
+	f.expectExit(1, "ALTER SEQUENCE event_outbox_seq_seq CACHE 1", f.initLine("--from", "now")...)
+
+	// This seq counts within each aggregate, so the baseline is a time, and a transaction that has written nothing yet counts too.
+	f.sql("ALTER TABLE event_outbox ALTER seq SET DEFAULT 1")
+	if report := initBeside(0); !strings.Contains(report, `"created_at": "`) || !strings.Contains(report, "seq: none") {
+		t.Error("the baseline is not by time:", report)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	connectconfig "github.com/outboxrouter/outbox-router/connect-config"
 	"github.com/outboxrouter/outbox-router/internal/connect"
 	"github.com/outboxrouter/outbox-router/internal/slot"
+	"github.com/outboxrouter/outbox-router/internal/table"
 	"github.com/outboxrouter/outbox-router/internal/topics"
 	"github.com/outboxrouter/outbox-router/router/debezium"
 )
@@ -35,6 +36,7 @@ func shipped() Facts {
 				Server: slot.Server{Version: 17, Database: "app", Position: 5 * gigabyte, KeepLimit: new(int64(10 * gigabyte))},
 				Slot:   &slot.State{Database: "app", Active: true, Failover: true, Restart: 5 * gigabyte, Confirmed: 5 * gigabyte},
 			},
+			Seq:      table.Numbering{Distinct: true},
 			WALLevel: "logical", MaxSlots: 10, MaxSenders: 10, BusySenders: 1,
 			Table:       &Table{SizeChecked: true, PendingIndexed: true, Columns: columns("id", "seq", "topic", "payload", "status", "published_at", "last_error", "attempt_count")},
 			Publication: &Publication{ViaRoot: true, Insert: true, Tables: []Published{{Relation: Relation{"public", "event_outbox"}, Outbox: true}}},
@@ -193,6 +195,10 @@ func layoutTraps() []trap {
 		{both(renamed, func(f *Facts) { f.Database.Table.SizeChecked = false }), "row_size:advice", `to_json("Body"::text)`},
 		{both(renamed, func(f *Facts) { f.Pipeline.MarkPublished = true }), "router_privileges:fail", `GRANT UPDATE ("the state") ON`},
 		{both(renamed, polling), "", ""},
+		{func(f *Facts) { f.Database.Seq.Distinct = false }, "seq:fail", "source.columns.seq: none"},
+		{both(polling, func(f *Facts) { f.Database.Seq.Distinct = false }), "seq:fail", "AS IDENTITY"},
+		{both(without("seq"), func(f *Facts) { f.Database.Seq.Distinct = false }), "", ""},
+		{func(f *Facts) { f.Database.Seq.Cached = "app.numbers" }, "seq:fail", "ALTER SEQUENCE app.numbers CACHE 1;"},
 		{both(both(renamed, polling), unindexed), "pending_index:fail", `CONCURRENTLY ON "public"."event_outbox" ("No") WHERE "the state" = 'PENDING';`},
 		{both(both(polling, unindexed), func(f *Facts) { f.Database.Table.Partitioned = true }), "pending_index:fail", "CREATE INDEX ON"},
 		{both(both(polling, unindexed), without("seq")), "columns:fail", `ADD "seq" BIGINT`},

@@ -12,6 +12,7 @@ import (
 	connectconfig "github.com/outboxrouter/outbox-router/connect-config"
 	"github.com/outboxrouter/outbox-router/internal/connect"
 	"github.com/outboxrouter/outbox-router/internal/slot"
+	"github.com/outboxrouter/outbox-router/internal/table"
 	"github.com/outboxrouter/outbox-router/internal/topics"
 	"github.com/outboxrouter/outbox-router/router/debezium"
 )
@@ -51,7 +52,8 @@ type Facts struct {
 
 // Database is what PostgreSQL shows to any login.
 type Database struct {
-	Sample slot.Sample `json:"-"`
+	Sample slot.Sample     `json:"-"`
+	Seq    table.Numbering `json:"-"`
 
 	WALLevel         string
 	MaxSlots         int

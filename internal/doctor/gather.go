@@ -19,6 +19,7 @@ import (
 
 	"github.com/outboxrouter/outbox-router/internal/connect"
 	"github.com/outboxrouter/outbox-router/internal/slot"
+	"github.com/outboxrouter/outbox-router/internal/table"
 	"github.com/outboxrouter/outbox-router/internal/topics"
 )
 
@@ -69,6 +70,9 @@ func readDatabase(ctx context.Context, address *pgx.ConnConfig, f Facts) (Databa
 	database := Database{Sample: slot.Read(ctx, conn, f.Pipeline.Slot)}
 	if database.Sample.Err != nil {
 		return Database{}, database.Sample.Err
+	}
+	if database.Seq, err = table.ReadNumbering(ctx, conn, f.Pipeline.Schema, f.Pipeline.Table, f.layout().Seq); err != nil {
+		return Database{}, err
 	}
 	var catalog []byte
 	err = conn.QueryRow(ctx, databaseQuery, pgx.QueryExecModeExec,

@@ -10,6 +10,7 @@ func tableChecks() []check {
 	return []check{
 		{"table", outboxTable, nil},
 		{"columns", outboxColumns, []need{hasTable}},
+		{"seq", seqNumbers, []need{hasTable}},
 		{"row_size", rowSize, []need{hasTable}},
 		{"connector_privileges", connectorPrivileges, []need{hasTable, plain("database.user")}},
 		{"router_privileges", routerPrivileges, []need{hasTable}},
@@ -20,6 +21,7 @@ func pollingChecks() []check {
 	return []check{
 		{"table", outboxTable, nil},
 		{"columns", outboxColumns, []need{hasTable}},
+		{"seq", seqNumbers, []need{hasTable}},
 		{"pending_index", pendingIndex, []need{hasTable}},
 		{"router_privileges", routerPrivileges, []need{hasTable}},
 		{"other_slots", otherSlots, nil},
@@ -59,7 +61,7 @@ func outboxColumns(f Facts) (findings []Finding) {
 		}
 	}
 	layout := f.layout()
-	if f.Pipeline.Polls && !slices.Contains([]string{"bigint", "integer"}, f.Database.Table.Columns[layout.Seq].Type) {
+	if f.Pipeline.Polls && !f.hasSeq() {
 		findings = append(findings, found(Fail, f.addColumn("seq", layout.Seq, "BIGINT GENERATED ALWAYS AS IDENTITY", "It rewrites the table."),
 			"%s has no whole-number seq column, which polling needs for its order", f.table())...)
 	}
@@ -69,6 +71,26 @@ func outboxColumns(f Facts) (findings []Finding) {
 			"%s has no status column, in which to mark the rows that were sent", f.table())...)
 	}
 	return findings
+}
+
+func (f Facts) hasSeq() bool {
+	return slices.Contains([]string{"bigint", "integer"}, f.Database.Table.Columns[f.layout().Seq].Type)
+}
+
+func seqNumbers(f Facts) []Finding {
+	const own = "Add a column `BIGINT GENERATED ALWAYS AS IDENTITY`, which rewrites the table, and name it in source.columns.seq."
+	switch seq, name := f.Database.Seq, quoted(f.layout().Seq); {
+	case !f.hasSeq():
+	case !seq.Distinct && f.Pipeline.Polls:
+		return found(Fail, do(own), "column %s may repeat or be NULL, and polling marks rows by it, so the router waits", name)
+	case !seq.Distinct:
+		return found(Fail, do("Set source.columns.seq: none, and take any baseline by created_at.").then("Or: "+own),
+			"column %s may repeat or be NULL, so a baseline by it leaves out new events, and two repaired rows can share one dead letter", name)
+	case seq.Cached != "":
+		return found(Fail, run("ALTER SEQUENCE %s CACHE 1;", seq.Cached),
+			"sessions draw the numbers of column %s ahead, so polling, snapshots and repairs send a key's events out of order", name)
+	}
+	return nil
 }
 
 // addColumn offers a statement only for a name that the configuration gives and the table has free.

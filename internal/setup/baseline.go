@@ -22,7 +22,7 @@ type Baseline struct {
 const writersPatience = 30 * time.Second
 
 // TakeBaseline marks the newest row of a table that has some. It returns once the transactions
-// that were writing to the table have ended, so no row commits later with a seq below the mark.
+// that could still commit a row at or below the mark have ended.
 func TakeBaseline(ctx context.Context, conn *pgx.Conn, pipeline connectconfig.Pipeline, facts Facts) (Baseline, error) {
 	var baseline Baseline
 	var inFuture bool
@@ -45,23 +45,27 @@ func TakeBaseline(ctx context.Context, conn *pgx.Conn, pipeline connectconfig.Pi
 			"correct it, or add `seq BIGINT GENERATED ALWAYS AS IDENTITY`", table, baseline.CreatedAt.Format(time.RFC3339))
 	}
 	baseline.CreatedAt = baseline.CreatedAt.UTC()
-	return baseline, awaitWriters(ctx, conn, table)
+	return baseline, awaitWriters(ctx, conn, table, !baseline.CreatedAt.IsZero())
 }
 
 // awaitWriters watches their locks and takes none, so the application never waits for it.
-func awaitWriters(ctx context.Context, conn *pgx.Conn, table string) error {
+// A default of now() is the time at which a transaction began, so byTime every open one counts as a writer.
+func awaitWriters(ctx context.Context, conn *pgx.Conn, table string, byTime bool) error {
 	var writers []string // NULL at first, which stands for any
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := conn.QueryRow(ctx, `
 			SELECT coalesce(array_agg(virtualtransaction), '{}') FROM pg_locks
-			WHERE mode = 'RowExclusiveLock'
-				AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-				AND (relation = to_regclass($1) OR relation IN (SELECT relid FROM pg_partition_tree(to_regclass($1))))
-				AND ($2::text[] IS NULL OR virtualtransaction = ANY ($2))`, table, writers).Scan(&writers)
+			WHERE ($2::text[] IS NULL OR virtualtransaction = ANY ($2)) AND (
+				mode = 'RowExclusiveLock'
+					AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+					AND (relation = to_regclass($1) OR relation IN (SELECT relid FROM pg_partition_tree(to_regclass($1))))
+				OR $3 AND locktype = 'virtualxid' AND pid IN (
+					SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND usename IS NOT NULL AND pid <> pg_backend_pid()))`,
+			table, writers, byTime).Scan(&writers)
 		if err != nil || len(writers) == 0 {
 			return struct{}{}, backoff.Permanent(err)
 		}
-		return struct{}{}, errors.New("a transaction that writes to it is still open; find it in pg_stat_activity, and try again once it has ended")
+		return struct{}{}, errors.New("a transaction that may write to it is still open; find it in pg_stat_activity, and try again once it has ended")
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(writersPatience))
 	if err != nil {
 		return fmt.Errorf("cannot take the baseline of %s: %w", table, err)

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	connectconfig "github.com/outboxrouter/outbox-router/connect-config"
+	"github.com/outboxrouter/outbox-router/internal/table"
 	"github.com/outboxrouter/outbox-router/router"
 	"github.com/outboxrouter/outbox-router/router/debezium"
 )
@@ -24,6 +25,7 @@ type Facts struct {
 	SlotDatabase string            // of a slot that already has the pipeline's name; "" if there is none
 	Database     string            // the one inspected
 	Columns      map[string]string // name to type; empty if the table does not exist
+	Seq          table.Numbering
 	HasRows      bool
 }
 
@@ -40,8 +42,11 @@ func Inspect(ctx context.Context, conn *pgx.Conn, pipeline connectconfig.Pipelin
 	if err == nil && facts.TableExists() {
 		err = conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+tableOf(pipeline)+")").Scan(&facts.HasRows)
 	}
+	if err == nil {
+		facts.Seq, err = table.ReadNumbering(ctx, conn, pipeline.Schema, pipeline.Table, pipeline.Columns.Seq)
+	}
 	if err != nil {
-		return Facts{}, fmt.Errorf("cannot inspect the database: %w", err)
+		return Facts{}, fmt.Errorf("cannot inspect the database; give --database a login that may read the table: %w", err)
 	}
 	return facts, nil
 }
@@ -57,6 +62,11 @@ func (f Facts) Check(pipeline connectconfig.Pipeline, required []string) error {
 	}
 	if f.SlotDatabase != "" && f.SlotDatabase != f.Database {
 		problems = append(problems, fmt.Errorf("the slot %s already serves database %s; choose another --name", pipeline.Slot, f.SlotDatabase))
+	}
+	if seq := pipeline.Columns.Seq; f.Columns[seq] != "" && !f.Seq.Distinct {
+		problems = append(problems, fmt.Errorf("column %s may repeat or be NULL, so it cannot serve as seq; name an identity column, or pass --column seq=none", seq))
+	} else if f.Columns[seq] != "" && f.Seq.Cached != "" {
+		problems = append(problems, fmt.Errorf("sessions draw the numbers of column %s ahead, so it does not give the rows' order; run `ALTER SEQUENCE %s CACHE 1`", seq, f.Seq.Cached))
 	}
 	missing := slices.DeleteFunc(slices.Clone(required), func(column string) bool { return f.Columns[column] != "" })
 	if f.TableExists() && len(missing) > 0 {
@@ -80,6 +90,9 @@ func (f Facts) Adapt(a *Answers) {
 	}
 	if name := layout.Columns.CreatedAt; name != "" && f.Columns[name] == "" && a.Columns["created_at"] == "" {
 		a.Columns["created_at"] = "none"
+	}
+	if f.Columns[layout.Columns.Seq] != "" && !f.Seq.Distinct && a.Columns["seq"] == "" {
+		a.Columns["seq"] = "none"
 	}
 	switch f.Columns[cmp.Or(a.Columns["payload"], layout.Columns.Payload)] {
 	case "bytea":

@@ -59,6 +59,17 @@ func TestFacts(t *testing.T) {
 	}
 }
 
+func TestASeqThatMayRepeatIsNeverUsed(t *testing.T) {
+	facts, answers := setup.Facts{MajorVersion: 17, Columns: map[string]string{"seq": "bigint"}}, setup.Answers{}
+	if facts.Adapt(&answers); answers.Columns["seq"] != "none" {
+		t.Errorf("the columns are %v", answers.Columns)
+	}
+	named := connectconfig.Pipeline{Columns: connectconfig.Columns{Seq: "seq"}}
+	if err := facts.Check(named, nil); !strings.Contains(fmt.Sprint(err), "may repeat") {
+		t.Errorf("named on purpose, it gives %v", err)
+	}
+}
+
 func TestAnswersAdaptToTheTable(t *testing.T) {
 	for want, columns := range map[string]map[string]string{
 		`event_outbox "created_at" "" true`: nil,

@@ -20,7 +20,7 @@ func (s *since) String() string {
 }
 
 func (s *since) Set(text string) error {
-	if at, err := time.Parse(time.RFC3339, text); err == nil {
+	if at, err := config.ParseTime(text); err == nil {
 		*s = since(at)
 		return nil
 	}

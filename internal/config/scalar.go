@@ -38,8 +38,8 @@ func parseInto(into reflect.Value, text string) error {
 		*target, err = parseRetention(text)
 		want = "a duration such as 12h or 7d, or forever"
 	case *time.Time:
-		*target, err = time.Parse(time.RFC3339Nano, text)
-		want = "a time such as 2026-01-31T12:00:00Z"
+		*target, err = ParseTime(text)
+		want = "a time with its offset, such as 2026-01-31T12:00:00Z"
 	case *slog.Level:
 		err = target.UnmarshalText([]byte(text))
 		want = "debug, info, warn or error"
@@ -55,6 +55,16 @@ func parseInto(into reflect.Value, text string) error {
 		return errors.New(want)
 	}
 	return nil
+}
+
+// ParseTime takes RFC 3339, and the forms that psql and date print. It needs an offset.
+func ParseTime(text string) (at time.Time, err error) {
+	for _, offset := range []string{"Z07:00", "Z0700", "Z07"} {
+		if at, err = time.Parse("2006-01-02T15:04:05"+offset, strings.Replace(text, " ", "T", 1)); err == nil {
+			break
+		}
+	}
+	return at, err
 }
 
 // ParseDuration adds whole days to Go's units, and refuses negative durations.

@@ -43,15 +43,34 @@ func startPipeline(t *testing.T, overlay string) *fixture {
 func newPipeline(t *testing.T, overlay string) *fixture {
 	t.Helper()
 	s := realStack(t)
+	f := namePipeline(t, s, s.Endpoints, freshName())
+	check(t, f.Configure(overlay))
+	check(t, f.CreateDatabase(t.Context()))
+	return f
+}
+
+func freshName() string { return fmt.Sprint("test", shared.pipelines.Add(1)) }
+
+// namePipeline creates nothing, and removes whatever the test makes under the name.
+func namePipeline(t *testing.T, s *stack.Stack, endpoints stack.Endpoints, name string) *fixture {
+	t.Helper()
 	site, err := shared.site()
 	check(t, err)
-	site.Endpoints = s.Endpoints
-	p, err := pipeline.New(site, fmt.Sprint("test", shared.pipelines.Add(1)))
+	site.Endpoints = endpoints
+	p, err := pipeline.New(site, name)
 	check(t, err)
 	cleanUp(t, p.RemoveSource, p.RemoveTopics, func(context.Context) error { return p.Close() })
-	check(t, p.Configure(overlay))
-	check(t, p.CreateDatabase(t.Context()))
 	return &fixture{Pipeline: p, t: t, stack: s, orders: witness.NewLedger()}
+}
+
+// loopbackStack is realStack for a test that needs Connect to reach databases by the test's own addresses.
+func loopbackStack(t *testing.T) *stack.Stack {
+	t.Helper()
+	s := realStack(t)
+	if s.PostgresFromConnect != s.Postgres {
+		needs(t, "a Kafka Connect that reaches this machine's loopback (STACK=processes)")
+	}
+	return s
 }
 
 // setUp creates the topics, schemas and connector.

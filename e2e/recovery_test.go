@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -133,19 +132,12 @@ func TestRecoverAfterAStandbyIsPromotedUnderLoad(t *testing.T) {
 // newPipelineOn is newPipeline with its database on a server of the test's own.
 func newPipelineOn(t *testing.T, server *stack.PostgresServer) *fixture {
 	t.Helper()
-	s := realStack(t)
-	if s.PostgresFromConnect != s.Postgres {
-		needs(t, "a Kafka Connect that reaches this machine's loopback (STACK=processes)")
-	}
-	site, err := shared.site()
-	check(t, err)
-	site.Endpoints = s.Endpoints
-	site.Postgres, site.PostgresFromConnect = server.Addr, server.Addr
-	p, err := pipeline.New(site, fmt.Sprint("test", shared.pipelines.Add(1)))
-	check(t, err)
-	cleanUp(t, p.RemoveSource, p.RemoveTopics, func(context.Context) error { return p.Close() })
-	check(t, p.CreateDatabase(t.Context()))
-	return &fixture{Pipeline: p, t: t, stack: s, orders: witness.NewLedger()}
+	s := loopbackStack(t)
+	endpoints := s.Endpoints
+	endpoints.Postgres, endpoints.PostgresFromConnect = server.Addr, server.Addr
+	f := namePipeline(t, s, endpoints, freshName())
+	check(t, f.CreateDatabase(t.Context()))
+	return f
 }
 
 // followPrimary turns a server into a streaming standby of another.

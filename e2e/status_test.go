@@ -114,7 +114,7 @@ func TestStatusFollowsASlotFromHealthyToDroppedAndBack(t *testing.T) {
 	}
 	check(t, await.Answers(t.Context(), router.URL+"/readyz", http.StatusOK))
 
-	// The runbook's way back: a new slot and a new snapshot.
+	// A new slot and a new snapshot, behind the router's back.
 	f.tellConnector(http.MethodPut, "stop")
 	f.tellConnector(http.MethodDelete, "offsets")
 	f.tellConnector(http.MethodPut, "resume")

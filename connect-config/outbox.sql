@@ -48,8 +48,10 @@ CREATE TABLE IF NOT EXISTS public.event_outbox (
     -- One record over 1 MiB stops the connector, again at each restart, so such a row must never
     -- commit. This measures it as Connect writes it: escaped as a JSON string, with 12 bytes for
     -- each character beyond U+FFFF, and with partition_key a second time as the record's key.
-    -- No byte grows more than sixfold, so a small row is spared that work.
+    -- No byte grows more than sixfold, so a small row is spared that work, and so is one
+    -- that the router only marks as sent.
     CONSTRAINT event_fits_in_1_mb CHECK (
+        current_setting('router.marking', true) IS NOT DISTINCT FROM 'on' OR
         octet_length(concat(aggregate_type, aggregate_id, event_type, topic, partition_key,
             partition_key, payload, headers, idempotency_key, status)) <= 160000 OR
         octet_length(convert_to(regexp_replace(

@@ -36,10 +36,7 @@ type appDatabase struct {
 }
 
 func TestLibraries(t *testing.T) {
-	t.Parallel()
-	server := lonePostgres(t, "", "fsync=off")
-	admin := &appDatabase{t: t, owner: openPool(t, server.URL("postgres"))}
-	for name, test := range map[string]func(*testing.T, *appDatabase){
+	inOwnDatabases(t, map[string]func(*testing.T, *appDatabase){
 		"outbox_writes":     testOutboxWritesInTheCallersTransaction,
 		"outbox_repeats":    testOutboxGivesOneEventForOneCommand,
 		"outbox_size":       testOutboxMeasuresAsTheTableDoes,
@@ -49,7 +46,16 @@ func TestLibraries(t *testing.T) {
 		"inbox_prune":       testInboxPrunesOnlyItsOwnOldRecords,
 		"plain_sql":         testTheManualsSQL,
 		"examples":          testTheExampleFunctions,
-	} {
+	})
+}
+
+// inOwnDatabases runs each test in a database of its name, on one server without Kafka.
+func inOwnDatabases(t *testing.T, tests map[string]func(*testing.T, *appDatabase)) {
+	t.Helper()
+	t.Parallel()
+	server := lonePostgres(t, "", "fsync=off")
+	admin := &appDatabase{t: t, owner: openPool(t, server.URL("postgres"))}
+	for name, test := range tests {
 		admin.exec("CREATE DATABASE " + name)
 		t.Run(name, func(t *testing.T) {
 			db := &appDatabase{t: t, url: server.URL(name)}

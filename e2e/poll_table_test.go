@@ -1,39 +1,34 @@
 package e2e
 
 import (
+	"errors"
 	"testing"
 
-	connectconfig "github.com/outboxrouter/outbox-router/connect-config"
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/outboxrouter/outbox-router/e2e/await"
 	"github.com/outboxrouter/outbox-router/e2e/workload"
 	"github.com/outboxrouter/outbox-router/internal/table"
+	"github.com/outboxrouter/outbox-router/router/debezium"
 )
 
 func TestPollingOtherTables(t *testing.T) {
-	t.Parallel()
-	server := lonePostgres(t, "", "fsync=off")
-	admin := &appDatabase{t: t, owner: openPool(t, server.URL("postgres"))}
-	for name, test := range map[string]func(*testing.T, *appDatabase){
+	inOwnDatabases(t, map[string]func(*testing.T, *appDatabase){
+		"any_column":     testARowReadsAsPostgreSQLWritesItInJSON,
 		"large_rows":     testAPollStopsAtItsSizeWhenRowsGrow,
 		"largest_row":    testTheLargestRowCanBeMarked,
 		"narrow_columns": testMarksFitNarrowColumns,
 		"repeating_seq":  testASeqThatMayRepeatIsRefused,
+		"size_check":     testMarkingLeavesTheSizeCheckOn,
 		"stale_counts":   testMarksGoBySeqWhenStatisticsShowNoBacklog,
-	} {
-		admin.exec("CREATE DATABASE " + name)
-		t.Run(name, func(t *testing.T) {
-			db := &appDatabase{t: t, owner: openPool(t, server.URL(name))}
-			db.exec(connectconfig.SQL)
-			test(t, db)
-		})
-	}
+	})
 }
 
 func (db *appDatabase) openTable() *table.Table {
 	db.t.Helper()
 	opened, err := table.Open(db.t.Context(), table.Options{
 		Database: db.owner.Config().ConnConfig, Name: "public.event_outbox",
-		Columns: table.Columns{ID: "id", Seq: "seq", Payload: "payload", Status: "status", PublishedAt: "published_at", LastError: "last_error"},
+		Columns: table.ColumnsOf(debezium.EventOutbox().Columns),
 	})
 	check(db.t, err)
 	db.t.Cleanup(opened.Close)
@@ -66,6 +61,34 @@ func testTheLargestRowCanBeMarked(t *testing.T, db *appDatabase) {
 	check(t, db.owner.QueryRow(t.Context(), "SELECT max(seq) FROM event_outbox").Scan(&largest))
 	check(t, db.openTable().Mark(t.Context(), table.Pending, []table.Mark{{Seq: largest, Status: table.Published}}))
 	db.expect("1", "SELECT count(*) FROM event_outbox WHERE "+published)
+	db.exec("UPDATE event_outbox SET status = 'DISCARDED'") // by hand, with the size check
+}
+
+func testMarkingLeavesTheSizeCheckOn(t *testing.T, db *appDatabase) {
+	ctx, opened := t.Context(), db.openTable()
+	db.insertTexts("1", "generate_series(1, 1)")
+	check(t, opened.Mark(ctx, table.Pending, []table.Mark{{Seq: 1, Status: table.Published}}))
+	// The pool has one connection so far. Behind a pooler, an application could get it next.
+	_, err := opened.Pool().Exec(ctx, "UPDATE event_outbox SET payload = to_jsonb(repeat('x', 1000000))")
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); !ok || refusal.ConstraintName != "event_fits_in_1_mb" {
+		t.Error("a row over the limit gives", err)
+	}
+}
+
+func testARowReadsAsPostgreSQLWritesItInJSON(t *testing.T, db *appDatabase) {
+	db.exec(`CREATE TYPE mood AS ENUM ('a "b"');
+		ALTER TABLE event_outbox DROP created_at, DROP published_at, DROP last_error, ALTER headers DROP DEFAULT, ALTER headers TYPE text, ALTER payload TYPE text,
+			ADD "odd ""name" varchar(9) DEFAULT '', ADD padded char(3) DEFAULT 'x', ADD flag bool DEFAULT true, ADD amount numeric DEFAULT 'NaN',
+			ADD mood mood DEFAULT 'a "b"', ADD list int[] DEFAULT '{1,NULL}', ADD day date DEFAULT '2027-01-02', ADD nothing bool;
+		INSERT INTO event_outbox (aggregate_type, aggregate_id, event_type, partition_key, payload, headers)
+		SELECT '', '"', '\', 'Zürich 🌍', string_agg(chr(n), ''), '{"a": "\n"}' FROM generate_series(1, 300) n`)
+	due, err := db.openTable().Poll(t.Context(), "partition_key", table.Skipping{}, 1, 1<<20)
+	check(t, err)
+	var want string
+	check(t, db.owner.QueryRow(t.Context(), "SELECT row_to_json(r) FROM (SELECT *, false AS "+debezium.BinaryMember+" FROM event_outbox) r").Scan(&want))
+	if got := string(due[0].Input.Value); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
 }
 
 func testMarksGoBySeqWhenStatisticsShowNoBacklog(t *testing.T, db *appDatabase) {
@@ -82,7 +105,7 @@ func testMarksGoBySeqWhenStatisticsShowNoBacklog(t *testing.T, db *appDatabase) 
 	check(t, opened.Mark(ctx, table.Pending, marks))
 	opened.Close() // a connection reports its scans when it ends
 	const used = "FROM pg_stat_user_indexes WHERE idx_scan > 0"
-	check(t, await.Until(ctx, "the scans to be counted", func() error { return queryGives(ctx, db.owner, "true", "SELECT EXISTS (SELECT "+used+")::text") }))
+	check(t, await.Until(ctx, "the scans to be counted", func() error { return queryGives(ctx, db.owner, "true", "SELECT EXISTS (SELECT "+used+")") }))
 	db.expect("event_outbox_seq_key", "SELECT string_agg(indexrelname, ' ') "+used)
 }
 

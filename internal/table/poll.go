@@ -3,13 +3,12 @@ package table
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
-
-	"github.com/outboxrouter/outbox-router/router/deadletter"
 )
 
 const (
@@ -59,32 +58,32 @@ func (t *Table) Poll(ctx context.Context, keyColumn string, skip Skipping, mostR
 		attempts = "coalesce(" + ref(attemptCount) + ", 0)"
 	}
 	if t.has(nextAttemptAt) {
-		wait = fmt.Sprintf("CASE WHEN %s > now() THEN extract(epoch FROM least(%[1]s, now() + interval '1 day') - now()) ELSE 0 END", t.instant(nextAttemptAt))
+		wait = fmt.Sprintf("CASE WHEN %s > now() THEN (1e6 * extract(epoch FROM least(%[1]s, now() + interval '1 day') - now()))::bigint ELSE 0 END",
+			t.instant(nextAttemptAt))
 	}
-	key := t.text(keyColumn)
-	query := fmt.Sprintf(`%s, %s, %s, (%s)::float8, %s%s%s
-		AND %s NOT IN (SELECT unnest($1::bigint[])) AND %[2]s NOT IN (SELECT unnest($2::text[]))%[9]s`,
-		t.head(), key, attempts, wait, t.value(), t.from(), t.where(Filter{Pending: true}), ref(t.Columns.Seq), t.order())
+	var next Due
+	var waitMicros int64
+	key, scanner := t.text(keyColumn), t.newRowScanner(&next.Key, &next.Attempts, &waitMicros)
+	query := fmt.Sprintf("%s%s%s AND %s NOT IN (SELECT unnest($1::bigint[])) AND %s NOT IN (SELECT unnest($2::text[]))%s",
+		scanner.selection(key, attempts, wait), t.from(), t.where(Filter{Pending: true}), ref(t.Columns.Seq), key, t.order())
 
 	// The first page is small, and each later one should fit what is left. One that does not is cut short.
 	const firstPage = 32
-	err = pgx.BeginFunc(ctx, t.pool, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, byIndexOnly); err != nil {
-			return err
-		}
+	err = pgx.BeginTxFunc(ctx, t.pool, pgx.TxOptions{BeginQuery: "BEGIN; " + byIndexOnly}, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, "DECLARE due NO SCROLL CURSOR FOR "+query, skip.Seqs, skip.Keys); err != nil {
 			return err
 		}
 		for size, page := 0, min(firstPage, mostRows); page > 0; page = min(mostRows-len(due), 8*len(due), (mostBytes-size)/(size/len(due)+1)) {
 			rows, _ := tx.Query(ctx, fmt.Sprintf("FETCH %d FROM due", page))
 			before := len(due)
-			for size < mostBytes && rows.Next() {
-				row, err := t.scanDue(rows)
-				if err != nil {
+			for due = slices.Grow(due, page); size < mostBytes && rows.Next(); {
+				var err error
+				if next.Row, err = scanner.scan(rows); err != nil {
 					rows.Close()
 					return err
 				}
-				due, size = append(due, row), size+len(row.Input.Value)
+				next.Wait = time.Duration(waitMicros) * time.Microsecond
+				due, size = append(due, next), size+len(next.Input.Value)
 			}
 			if rows.Close(); rows.Err() != nil || len(due)-before < page {
 				return rows.Err()
@@ -93,14 +92,6 @@ func (t *Table) Poll(ctx context.Context, keyColumn string, skip Skipping, mostR
 		return nil
 	})
 	return due, t.failed("poll", err)
-}
-
-func (t *Table) scanDue(from pgx.CollectableRow) (due Due, err error) {
-	var seconds float64
-	err = due.scan(from, &due.Key, &due.Attempts, &seconds, &due.Input.Value)
-	due.Wait = time.Duration(seconds * float64(time.Second))
-	due.Input.Format, due.Input.Origin = deadletter.TableRow, t.origin(&due.Head)
-	return due, err
 }
 
 // AnyPending reports whether a poll could find anything. It is one cheap statement, for an idle relay.
@@ -117,9 +108,6 @@ func (t *Table) HeadsBySeq(ctx context.Context, seqs []int64) ([]Head, error) {
 	heads, err := pgx.CollectRows(rows, scanHead)
 	return heads, t.failed("read", err)
 }
-
-// Origin identifies a row's letter.
-func (t *Table) Origin(head *Head) deadletter.Origin { return t.origin(head) }
 
 // A Mark is the result of one attempt on a row.
 type Mark struct {
@@ -153,7 +141,7 @@ func (t *Table) Mark(ctx context.Context, was Status, marks []Mark) error {
 	// The || keeps the planner off the index of pending rows. Believing it empty, it would
 	// compare every pending row with every mark.
 	var batch pgx.Batch
-	batch.Queue(byIndexOnly)
+	batch.Queue(byIndexOnly + ", " + onlyMarking)
 	batch.Queue(fmt.Sprintf(`UPDATE %s AS e SET %s FROM unnest($1::bigint[], $2::text[], $3::text[], $4::bigint[], $5::bigint[]) AS m (seq, status, error, retry, attempts)
 		WHERE %s = m.seq AND %s::text || '' = '%s'`,
 		t.quoted, set, ref(c.Seq), ref(c.Status), was), seqs, statuses, reasons, retries, attempts)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"hash/fnv"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,15 +48,49 @@ func (t *Table) head() string {
 
 func scanHead(row pgx.CollectableRow) (Head, error) {
 	var head Head
-	err := head.scan(row)
+	err := row.Scan(head.targets()...)
 	return head, err
 }
 
-func (h *Head) scan(row pgx.CollectableRow, more ...any) error {
-	var createdAt pgtype.Timestamptz // may be NULL or infinite
-	err := row.Scan(append([]any{&h.ID, &h.Seq, &createdAt, &h.Topic, &h.EventType, (*string)(&h.Status), &h.Xmin}, more...)...)
-	h.CreatedAt = createdAt.Time.UTC()
-	return err
+// targets are where the columns of Table.head go.
+func (h *Head) targets() []any {
+	return []any{&h.ID, &h.Seq, (*utcTime)(&h.CreatedAt), &h.Topic, &h.EventType, (*string)(&h.Status), &h.Xmin}
+}
+
+// A utcTime is zero where the column is NULL or infinite.
+type utcTime time.Time
+
+// ScanTimestamptz implements pgtype.TimestamptzScanner.
+func (t *utcTime) ScanTimestamptz(from pgtype.Timestamptz) error {
+	*t = utcTime(from.Time.UTC())
+	return nil
+}
+
+// A rowScanner reads the results of its selection into one Row after another.
+type rowScanner struct {
+	table   *Table
+	value   *valueWriter
+	row     Row
+	targets []any
+}
+
+// newRowScanner takes the targets of any further columns, which follow those of the head.
+func (t *Table) newRowScanner(further ...any) *rowScanner {
+	s := &rowScanner{table: t, value: t.newValueWriter()}
+	s.targets = slices.Concat(s.row.targets(), further, make([]any, len(s.value.members))) // Scan passes over nil
+	return s
+}
+
+func (s *rowScanner) selection(further ...string) string {
+	return strings.Join(append([]string{s.table.head()}, further...), ", ") + s.value.selected
+}
+
+func (s *rowScanner) scan(from pgx.CollectableRow) (Row, error) {
+	if err := from.Scan(s.targets...); err != nil {
+		return Row{}, err
+	}
+	s.row.Input = relay.Input{Format: deadletter.TableRow, Origin: s.table.Origin(&s.row.Head), Value: s.value.write(from.RawValues())}
+	return s.row, nil
 }
 
 // Count counts the rows that the filter picks, and those that it would but for the baseline.
@@ -119,19 +154,18 @@ func (t *Table) First(ctx context.Context, filter Filter, limit int) ([]Row, err
 }
 
 func (t *Table) rows(ctx context.Context, clauses string, args ...any) ([]Row, error) {
-	found, _ := t.pool.Query(ctx, t.head()+", "+t.value()+t.from()+clauses, args...)
+	scanner := t.newRowScanner()
+	found, _ := t.pool.Query(ctx, scanner.selection()+t.from()+clauses, args...)
 	now := time.Now()
-	rows, err := pgx.CollectRows(found, func(from pgx.CollectableRow) (Row, error) {
-		row := Row{Input: relay.Input{Format: deadletter.TableRow, FetchedAt: now}}
-		err := row.scan(from, &row.Input.Value)
-		row.Input.Origin = t.origin(&row.Head)
-		return row, err
-	})
+	rows, err := pgx.CollectRows(found, scanner.scan)
+	for i := range rows {
+		rows[i].Input.FetchedAt = now
+	}
 	return rows, t.failed("read", err)
 }
 
-// origin is the same each time a row is read, so that a row has one letter at most.
-func (t *Table) origin(head *Head) deadletter.Origin {
+// Origin identifies a row's letter. It is the same each time the row is read, so there is one letter at most.
+func (t *Table) Origin(head *Head) deadletter.Origin {
 	origin := deadletter.Origin{Source: deadletter.Source{Topic: t.Name, Partition: deadletter.RowsBySeq}, Offset: head.Seq, TimeMs: head.CreatedAt.UnixMilli()}
 	origin.Topic = strings.ReplaceAll(origin.Topic, "/", "_") // a slash parts the fields of a letter's key
 	if !t.HasSeq() {

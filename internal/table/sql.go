@@ -9,8 +9,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
-
-	"github.com/outboxrouter/outbox-router/router/debezium"
 )
 
 // The statements call the table e.
@@ -117,25 +115,4 @@ func (t *Table) possible(ids []string) []string {
 		}
 		return err != nil || strings.ContainsRune(id, 0) || strings.ToValidUTF8(id, "") != id
 	})
-}
-
-// value is the row as Debezium writes it in a change event's after member.
-func (t *Table) value() string {
-	var members []string
-	for _, c := range t.all {
-		member := ref(c.Name)
-		switch {
-		case c.Name == t.Columns.PublishedAt || c.Name == t.Columns.LastError:
-			continue
-		case c.Type == "json" || c.Type == "jsonb":
-			member += "::text"
-		case c.Type == "bytea":
-			member = "replace(encode(" + member + ", 'base64'), chr(10), '')"
-		case strings.HasPrefix(c.Type, "timestamp"):
-			member = fmt.Sprintf(`coalesce(to_char(%s AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'), %s::text)`, t.instant(c.Name), member)
-		}
-		members = append(members, member+" AS "+quote(c.Name))
-	}
-	members = append(members, strconv.FormatBool(t.typeOf(t.Columns.Payload) == "bytea")+" AS "+debezium.BinaryMember)
-	return "(SELECT row_to_json(after.*)::text FROM (SELECT " + strings.Join(members, ", ") + ") AS after)"
 }

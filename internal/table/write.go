@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
@@ -18,6 +19,9 @@ const (
 	Failed    Status = "FAILED"
 	Discarded Status = "DISCARDED"
 )
+
+// onlyMarking spares a transaction the shipped table's size check, which would print every payload again.
+const onlyMarking = "set_config('router.marking', 'on', true)"
 
 // A Stamp says what became of a row's event.
 type Stamp struct {
@@ -51,11 +55,13 @@ func (t *Table) Stamp(ctx context.Context, stamps []Stamp) error {
 	c := t.Columns
 	set := quote(c.Status) + " = s.status::" + t.typeOf(c.Status) +
 		t.alsoSet(c.PublishedAt, "CASE WHEN s.status = 'PUBLISHED' THEN s.at END") + t.alsoSet(c.LastError, "nullif(s.error, '')")
-	_, err := t.pool.Exec(ctx, fmt.Sprintf(`UPDATE %s AS e SET %s
+	var batch pgx.Batch
+	batch.Queue("SELECT " + onlyMarking)
+	batch.Queue(fmt.Sprintf(`UPDATE %s AS e SET %s
 		FROM unnest($1::text[], $2::text[], $3::timestamptz[], $4::text[]) AS s (id, status, at, error)
 		WHERE %s = s.id::%s AND %[5]s <> 'PUBLISHED' AND (%[5]s <> 'DISCARDED' OR s.status = 'PUBLISHED')`,
 		t.quoted, set, ref(c.ID), t.idType(), t.text(c.Status)), ids, statuses, times, reasons)
-	return t.failed("stamp", err)
+	return t.failed("stamp", t.pool.SendBatch(ctx, &batch).Close())
 }
 
 // alsoSet gives a further assignment, or none if there is no such column. It fits the value to the

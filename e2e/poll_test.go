@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -73,15 +74,16 @@ func TestPollingKeepsAKeysOrderBehindARowThatBacksOff(t *testing.T) {
 	check(t, f.Configure("routes: [{topic: orders}, {topic: late, subject: none}]"))
 	waits := workload.NewRow("late", "a", "{}")
 	f.commit(waits)
-	f.commitOrders(workload.Order("a", 1), workload.Order("b", 2))
+	// The key's last row is in the second batch, which is read before the first has been sent.
+	f.commitOrders(slices.Concat([]workload.Row{workload.Order("a", 1)}, orders(4200), []workload.Row{workload.Order("a", 2)})...)
 	f.startRouter()
 	f.awaitRows(1, "id = $1 AND status = 'PENDING' AND attempt_count > 1 AND next_attempt_at IS NOT NULL AND last_error LIKE '%does not exist%'", waits.ID)
-	f.awaitRows(1, published)
-	f.awaitRows(1, "partition_key = 'a' AND attempt_count = 0 AND status = 'PENDING'")
+	f.awaitRows(4200, published)
+	f.awaitRows(2, "partition_key = 'a' AND attempt_count = 0 AND status = 'PENDING'")
 
 	_, err := f.Run(ctx, "topics", "apply")
 	check(t, err)
-	f.awaitRows(3, published)
+	f.awaitRows(4203, published)
 	check(t, f.auditOrders().Err())
 }
 

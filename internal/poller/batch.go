@@ -43,6 +43,16 @@ func (b *batch) receipt() (r receipt) {
 	return r
 }
 
+func (b *batch) unsentKeys() map[string]bool {
+	unsent := map[string]bool{}
+	for k, key := range b.keys {
+		if key.Wait != nil {
+			unsent[b.rows[k][0].Key] = true
+		}
+	}
+	return unsent
+}
+
 // marks says what became of each row that was tried, and backs off the keys that must wait.
 func (b *batch) marks(waiting backoffs, now time.Time) (marks []table.Mark) {
 	for k, key := range b.keys {

@@ -13,9 +13,6 @@ import (
 )
 
 const (
-	batchRows  = 4096
-	batchBytes = 8 << 20
-
 	// The pause between empty polls grows with the time since the last event, between these.
 	shortestPause = 5 * time.Millisecond
 	longestPause  = 250 * time.Millisecond
@@ -28,17 +25,17 @@ type term struct {
 	member *kgo.Client
 
 	backoffs backoffs
+	reading  *reading  // the next batch, while it is being read
 	marking  *marking  // the last batch, while it is being marked
 	receipts []receipt // what the group's offset says at present
 
-	readAt     time.Time // of the last poll
 	lettersAt  time.Time
 	lettersEnd map[int32]int64 // how far the dead-letter topic has been carried into the table
+	ledgerEnd  map[int32]int64 // how far the ledger is known to have read it
 }
 
 // A marking runs beside the next batch's reading and sending.
 type marking struct {
-	seqs    []int64
 	receipt receipt
 	done    chan error
 }
@@ -50,6 +47,8 @@ func newTerm(p *Poller, member *kgo.Client) *term {
 // run polls until stop ends. Work ends what is under way.
 func (t *term) run(stop, work context.Context, receipts string) (err error) {
 	defer t.clearWaits()
+	stop, endReading := context.WithCancel(stop)
+	defer endReading()
 	t.Letters.Distrust()
 	err = cmp.Or(
 		t.Waits.Until(stop, lettersWaiter, t.Letters.CatchUp),
@@ -69,6 +68,10 @@ func (t *term) run(stop, work context.Context, receipts string) (err error) {
 		case <-time.After(pause):
 		}
 	}
+	endReading()
+	if t.reading != nil {
+		t.awaitRows()
+	}
 	if marked := t.awaitMarks(); err == nil && marked == nil {
 		t.clearReceipts(work)
 	}
@@ -80,26 +83,26 @@ func (t *term) turn(stop, work context.Context) (sent bool, err error) {
 	if err := t.followLetters(stop, work); err != nil {
 		return false, err
 	}
-	var rows []table.Due
-	if t.Waits.Until(stop, tableWaiter, func(ctx context.Context) (err error) { rows, err = t.read(ctx); return err }) != nil {
-		return false, nil // stopping
+	if t.reading == nil {
+		t.startReading(stop, nil)
 	}
-	// After a long standstill a successor may have made letters of rows that came before these.
-	if time.Since(t.readAt) > sessionTimeout/2 && t.Waits.Until(stop, lettersWaiter, t.Letters.CatchUp) != nil {
-		return false, nil // stopping
+	rows := t.awaitRows()
+	if stop.Err() != nil {
+		return false, nil
 	}
-	t.readAt = time.Now()
-	if t.ExactlyOnce {
-		rows = rows[:fitReceipt(rows)]
-	}
-	batch := newBatch(t.backoffs.admit(rows, time.Now()))
-	if len(batch.keys) == 0 {
+	t.reportWaits()
+	admitted := t.backoffs.admit(rows, time.Now())
+	if len(admitted) == 0 {
 		if len(rows) == 0 && t.marking != nil && len(t.marking.done) > 0 {
 			err = t.awaitMarks()
 		}
 		return false, err
 	}
+	if suggestsBacklog(admitted) {
+		t.startReading(stop, admitted)
+	}
 
+	batch := newBatch(admitted)
 	round := t.Relay.Decide(work, batch.keys)
 	defer t.Relay.Release(round)
 	round.Progress = func() relay.Progress { return t.progress(batch.receipt()) }
@@ -107,6 +110,9 @@ func (t *term) turn(stop, work context.Context) (sent bool, err error) {
 		return false, err
 	}
 	marks := batch.marks(t.backoffs, time.Now())
+	if t.reading != nil {
+		t.reading.passedOver = batch.unsentKeys()
+	}
 	t.reportWaits()
 	if err := t.awaitMarks(); err != nil {
 		return false, err
@@ -115,24 +121,8 @@ func (t *term) turn(stop, work context.Context) (sent bool, err error) {
 	return true, nil
 }
 
-func (t *term) read(ctx context.Context) ([]table.Due, error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	skip := table.Skipping{Keys: t.backoffs.keys(time.Now())}
-	t.reportWaits()
-	if len(skip.Keys) >= mostBackoffs {
-		return nil, nil
-	}
-	if t.marking != nil {
-		skip.Seqs = t.marking.seqs
-	} else if pending, err := t.table.AnyPending(ctx); err != nil || !pending {
-		return nil, err
-	}
-	return t.table.Poll(ctx, t.KeyColumn, skip, batchRows, batchBytes)
-}
-
 func (t *term) mark(work context.Context, marks []table.Mark, settled receipt) {
-	m := &marking{receipt: settled, done: make(chan error, 1), seqs: settled.Seqs}
+	m := &marking{receipt: settled, done: make(chan error, 1)}
 	t.marking = m
 	go func() {
 		m.done <- t.Waits.Until(work, marksWaiter, func(ctx context.Context) error {

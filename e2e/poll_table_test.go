@@ -4,6 +4,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/outboxrouter/outbox-router/e2e/await"
@@ -20,7 +21,8 @@ func TestPollingOtherTables(t *testing.T) {
 		"narrow_columns": testMarksFitNarrowColumns,
 		"repeating_seq":  testASeqThatMayRepeatIsRefused,
 		"size_check":     testMarkingLeavesTheSizeCheckOn,
-		"stale_counts":   testMarksGoBySeqWhenStatisticsShowNoBacklog,
+		"stale_counts":   testWritesReadOnlyTheirRowsWhateverTheStatistics(""),
+		"unindexed_seq":  testWritesReadOnlyTheirRowsWhateverTheStatistics(", DROP CONSTRAINT event_outbox_seq_key"),
 	})
 }
 
@@ -91,22 +93,34 @@ func testARowReadsAsPostgreSQLWritesItInJSON(t *testing.T, db *appDatabase) {
 	}
 }
 
-func testMarksGoBySeqWhenStatisticsShowNoBacklog(t *testing.T, db *appDatabase) {
-	db.exec("ALTER TABLE event_outbox SET (autovacuum_enabled = off), ALTER status SET DEFAULT 'PUBLISHED'")
-	db.insertTexts("1", "generate_series(1, 5000)")
-	db.exec("VACUUM ANALYZE event_outbox")
-	db.exec("ALTER TABLE event_outbox ALTER status SET DEFAULT 'PENDING'")
-	db.insertTexts("1", "generate_series(1, 100)")
-	var marks []table.Mark
-	for seq := range int64(100) {
-		marks = append(marks, table.Mark{Seq: 5001 + seq, Status: table.Published})
+// The statistics are taken while the backlog's transaction is open, so they show an empty table.
+func testWritesReadOnlyTheirRowsWhateverTheStatistics(change string) func(*testing.T, *appDatabase) {
+	return func(t *testing.T, db *appDatabase) {
+		ctx := t.Context()
+		db.exec("ALTER TABLE event_outbox SET (autovacuum_enabled = off)" + change)
+		check(t, pgx.BeginFunc(ctx, db.owner, func(tx pgx.Tx) error {
+			_, err := tx.Exec(ctx, `INSERT INTO event_outbox (aggregate_type, aggregate_id, event_type, partition_key, payload)
+				SELECT '', '', '', '', '{}' FROM generate_series(1, 5000)`)
+			db.exec("ANALYZE event_outbox")
+			return err
+		}))
+		opened := db.openTable()
+		due, err := opened.Poll(ctx, "partition_key", table.Skipping{}, 100, 1<<20)
+		check(t, err)
+		marks, stamps, heads := make([]table.Mark, len(due)), make([]table.Stamp, len(due)), make([]table.Head, len(due))
+		for i, row := range due {
+			marks[i], stamps[i], heads[i] = table.Mark{Seq: row.Seq, Status: table.Failed}, table.Stamp{ID: row.ID, Status: table.Published}, row.Head
+		}
+		check(t, errors.Join(opened.Mark(ctx, table.Pending, marks), opened.Stamp(ctx, stamps)))
+		_, err = opened.Delete(ctx, heads)
+		check(t, err)
+		opened.Close() // a connection reports its work when it ends
+		const counts = " FROM pg_stat_user_tables WHERE relname = 'event_outbox'"
+		check(t, await.Until(ctx, "the work to be counted", func() error {
+			return queryGives(ctx, db.owner, "200 100", "SELECT n_tup_upd || ' ' || n_tup_del"+counts)
+		}))
+		db.expect("true", "SELECT seq_tup_read + idx_tup_fetch < 1000"+counts)
 	}
-	ctx, opened := t.Context(), db.openTable()
-	check(t, opened.Mark(ctx, table.Pending, marks))
-	opened.Close() // a connection reports its scans when it ends
-	const used = "FROM pg_stat_user_indexes WHERE idx_scan > 0"
-	check(t, await.Until(ctx, "the scans to be counted", func() error { return queryGives(ctx, db.owner, "true", "SELECT EXISTS (SELECT "+used+")") }))
-	db.expect("event_outbox_seq_key", "SELECT string_agg(indexrelname, ' ') "+used)
 }
 
 func testMarksFitNarrowColumns(t *testing.T, db *appDatabase) {

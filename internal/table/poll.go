@@ -18,8 +18,7 @@ const (
 	// An outbox's statistics are always out of date: a backlog comes and goes between two analyses.
 	// The planner would then sort all pending rows, or read the whole table, for each batch.
 	byIndexOnly = `SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-		set_config('enable_sort', 'off', true), set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
-		set_config('jit', 'off', true)`
+		set_config('enable_sort', 'off', true), set_config('jit', 'off', true)`
 )
 
 // CheckPolling says why the table cannot be polled, if it cannot.
@@ -138,14 +137,16 @@ func (t *Table) Mark(ctx context.Context, was Status, marks []Mark) error {
 		t.alsoSet(attemptCount, "greatest(m.attempts, coalesce("+ref(attemptCount)+", 0) + (m.attempts = 0 AND m.status <> 'DISCARDED')::int)") +
 		t.alsoSet(c.LastError, "CASE WHEN m.status = 'DISCARDED' THEN "+ref(c.LastError)+" ELSE m.error END")
 
-	// The || keeps the planner off the index of pending rows. Believing it empty, it would
-	// compare every pending row with every mark.
-	var batch pgx.Batch
-	batch.Queue(byIndexOnly + ", " + onlyMarking)
-	batch.Queue(fmt.Sprintf(`UPDATE %s AS e SET %s FROM unnest($1::bigint[], $2::text[], $3::text[], $4::bigint[], $5::bigint[]) AS m (seq, status, error, retry, attempts)
-		WHERE %s = m.seq AND %s::text || '' = '%s'`,
-		t.quoted, set, ref(c.Seq), ref(c.Status), was), seqs, statuses, reasons, retries, attempts)
-	return t.failed("mark", t.pool.SendBatch(ctx, &batch).Close())
+	// Where seq has an index, the || keeps the planner off any of pending rows, which it may believe empty.
+	status := ref(c.Status)
+	if t.column(c.Seq).Indexed {
+		status += "::text || ''"
+	}
+	_, err := t.writeListed(ctx, fmt.Sprintf(`UPDATE %s AS e SET %s
+		FROM unnest($1::bigint[], $2::text[], $3::text[], $4::bigint[], $5::bigint[]) AS m (seq, status, error, retry, attempts)
+		WHERE %s = ANY ($1::bigint[]) AND %[3]s = m.seq AND %s = '%s'`,
+		t.quoted, set, ref(c.Seq), status, was), seqs, statuses, reasons, retries, attempts)
+	return t.failed("mark", err)
 }
 
 func storable(text string) string {

@@ -54,6 +54,7 @@ type column struct {
 	Length     int    // in characters; zero if there is no limit
 	NotNull    bool
 	Distinct   bool // it is an identity, a serial, or unique by itself
+	Indexed    bool // an index of all rows starts with it
 }
 
 const (
@@ -88,7 +89,8 @@ func (t *Table) inspect(ctx context.Context) (err error) {
 			CASE WHEN atttypid IN ('varchar'::regtype, 'bpchar'::regtype) THEN greatest(atttypmod - 4, 0) ELSE 0 END, attnotnull,
 			attidentity <> ''
 				OR EXISTS (SELECT FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum AND pg_get_expr(adbin, adrelid) LIKE 'nextval(%')
-				OR EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisunique AND indnkeyatts = 1 AND indkey[0] = attnum AND indpred IS NULL)
+				OR EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisunique AND indnkeyatts = 1 AND indkey[0] = attnum AND indpred IS NULL),
+			EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisvalid AND indkey[0] = attnum AND indpred IS NULL)
 		FROM pg_attribute
 		WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, t.quoted)
 	switch t.all, err = pgx.CollectRows(rows, pgx.RowToStructByPos[column]); {

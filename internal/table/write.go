@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
@@ -19,9 +20,6 @@ const (
 	Failed    Status = "FAILED"
 	Discarded Status = "DISCARDED"
 )
-
-// onlyMarking spares a transaction the shipped table's size check, which would print every payload again.
-const onlyMarking = "set_config('router.marking', 'on', true)"
 
 // A Stamp says what became of a row's event.
 type Stamp struct {
@@ -55,13 +53,29 @@ func (t *Table) Stamp(ctx context.Context, stamps []Stamp) error {
 	c := t.Columns
 	set := quote(c.Status) + " = s.status::" + t.typeOf(c.Status) +
 		t.alsoSet(c.PublishedAt, "CASE WHEN s.status = 'PUBLISHED' THEN s.at END") + t.alsoSet(c.LastError, "nullif(s.error, '')")
-	var batch pgx.Batch
-	batch.Queue("SELECT " + onlyMarking)
-	batch.Queue(fmt.Sprintf(`UPDATE %s AS e SET %s
+	_, err := t.writeListed(ctx, fmt.Sprintf(`UPDATE %s AS e SET %s
 		FROM unnest($1::text[], $2::text[], $3::timestamptz[], $4::text[]) AS s (id, status, at, error)
-		WHERE %s = s.id::%s AND %[5]s <> 'PUBLISHED' AND (%[5]s <> 'DISCARDED' OR s.status = 'PUBLISHED')`,
-		t.quoted, set, ref(c.ID), t.idType(), t.text(c.Status)), ids, statuses, times, reasons)
-	return t.failed("stamp", t.pool.SendBatch(ctx, &batch).Close())
+		%s AND %s = s.id::%s AND %[6]s <> 'PUBLISHED' AND (%[6]s <> 'DISCARDED' OR s.status = 'PUBLISHED')`,
+		t.quoted, set, t.whereIDs(), ref(c.ID), t.idType(), t.text(c.Status)), ids, statuses, times, reasons)
+	return t.failed("stamp", err)
+}
+
+// writeListed runs a statement that picks rows by a list, and joins them with lists of values.
+//
+// Statistics say that the table is empty after a clean-up, or if they were taken during a large insert.
+// The planner would then compare every row with every value. The last setting spares the statement
+// the shipped table's size check, which would print each payload again.
+func (t *Table) writeListed(ctx context.Context, statement string, args ...any) (written int, err error) {
+	var batch pgx.Batch
+	batch.Queue(byIndexOnly + ", set_config('enable_nestloop', 'off', true), set_config('router.marking', 'on', true)")
+	batch.Queue(statement, args...).Exec(func(tag pgconn.CommandTag) error {
+		written = int(tag.RowsAffected())
+		return nil
+	})
+	if err := t.pool.SendBatch(ctx, &batch).Close(); err != nil {
+		return 0, err
+	}
+	return written, nil
 }
 
 // alsoSet gives a further assignment, or none if there is no such column. It fits the value to the
@@ -90,9 +104,9 @@ func (t *Table) Delete(ctx context.Context, heads []Head) (deleted int, err erro
 	for i, head := range heads {
 		ids[i], times[i] = head.ID, head.CreatedAt
 	}
-	tag, err := t.pool.Exec(ctx, fmt.Sprintf(`DELETE%s USING unnest($1::text[], $2::timestamptz[]) AS d (id, at) WHERE %s = d.id::%s AND %s = d.at`,
-		t.from(), ref(t.Columns.ID), t.idType(), t.instant(t.Columns.CreatedAt)), ids, times)
-	return int(tag.RowsAffected()), t.failed("delete from", err)
+	deleted, err = t.writeListed(ctx, fmt.Sprintf(`DELETE%s USING unnest($1::text[], $2::timestamptz[]) AS d (id, at)%s AND %s = d.id::%s AND %s = d.at`,
+		t.from(), t.whereIDs(), ref(t.Columns.ID), t.idType(), t.instant(t.Columns.CreatedAt)), ids, times)
+	return deleted, t.failed("delete from", err)
 }
 
 // Backlog counts the pending rows, and gives the age of the oldest by the database's clock.

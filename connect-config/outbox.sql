@@ -27,7 +27,9 @@ $$;
 -- The table.
 
 CREATE TABLE IF NOT EXISTS public.event_outbox (
-    id              UUID PRIMARY KEY DEFAULT gen_random_uuid(),
+    -- A UUID of version 7 starts with the time, so new rows share a few pages of this index.
+    id              UUID PRIMARY KEY DEFAULT (lpad(to_hex((extract(epoch FROM clock_timestamp()) * 1000)::bigint), 12, '0')
+                        || '7' || right(gen_random_uuid()::text, 21))::uuid,
     seq             BIGINT GENERATED ALWAYS AS IDENTITY UNIQUE,
     aggregate_type  TEXT NOT NULL,
     aggregate_id    TEXT NOT NULL,

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"time"
@@ -143,7 +142,7 @@ func (w *Workspace) appendRowHeaders(headers []event.Header, object []byte) ([]e
 	if _, err := in.ReadToken(); err != nil {
 		return malformed()
 	}
-	if _, err := in.ReadToken(); !errors.Is(err, io.EOF) {
+	if len(bytes.TrimLeft(object[in.InputOffset():], " \t\r\n")) > 0 {
 		return malformed()
 	}
 	return headers, nil
@@ -164,6 +163,9 @@ func setHeader(headers []event.Header, name headerName, value []byte) []event.He
 
 // headerText gives a string without its quotes, and any other value as compact JSON.
 func (w *Workspace) headerText(value jsontext.Value) []byte {
+	if value[0] == '"' && bytes.IndexByte(value, '\\') < 0 {
+		return w.keep(value[1 : len(value)-1])
+	}
 	text := w.spare(len(value))
 	// The decoder has checked the value, so neither call can fail.
 	if value.Kind() == '"' {

@@ -25,8 +25,9 @@ type Decoder struct {
 	in, key  reader
 	fromAvro []byte
 
-	wrappers  []wrapper
-	avroTypes map[*schema.Version]columnTypes
+	wrappers            []wrapper
+	beforeKey, afterKey []byte
+	avroTypes           map[*schema.Version]columnTypes
 }
 
 // NewDecoder returns a decoder for tables of a layout.

@@ -73,15 +73,17 @@ func TestDecode(t *testing.T) {
 }
 
 func TestKeyHolds(t *testing.T) {
+	decoder := new(debezium.Decoder) // what it has learned from one key must not change its answer for another
 	for key, want := range map[string]bool{
 		`é1`: true, `"é1"`: true, `{"partition_key":"\u00e91"}`: true, `{"aggregate_id":"é1"}`: true, `Struct{partition_key=é1}`: true,
 		`{"schema":{"type":"struct"},"payload":{"partition_key":"é1"}}`: true, `{"schema":{"type":"string"},"payload":"é1"}`: true,
 		"\x00\x00\x00\x00\x07\x06é1": true, "\x00\x00\x00\x00\x07\x02\x06é1": true, "\x00\x00\x00\x00\x07\x027\x06é1": false, "\x00\x00\x00\x00\x07": false,
 		``: false, `{}`: false, `{"id":"7"}`: false, `{"partition_key":"é11"}`: false, `{"partition_key":null}`: false,
 		`{"id":"7","partition_key":"é1"}`: false, `Struct{id=7,partition_key=é1}`: false,
+		`{"partition_key":"é1"}`: true, `{"partition_key":"7","id":"é1"}`: false, `{"partition_key":"é1","id":"é1"}`: false,
 		`{"schema":{},"payload":{"id":"7","partition_key":"é1"}}`: false,
 	} {
-		if got := new(debezium.Decoder).KeyHolds([]byte(key), &debezium.Change{Row: router.Row{PartitionKey: []byte("é1")}}); got != want {
+		if got := decoder.KeyHolds([]byte(key), &debezium.Change{Row: router.Row{PartitionKey: []byte("é1")}}); got != want {
 			t.Errorf("%s: %v, want %v", key, got, want)
 		}
 	}

@@ -24,7 +24,7 @@ func (r *reader) start(input []byte) {
 }
 
 func (r *reader) finish() error {
-	if r.err == nil {
+	if r.err == nil && (r.decoder.InputOffset() < int64(len(r.input)) || r.decoder.StackDepth() > 0) {
 		if _, err := r.decoder.ReadToken(); !errors.Is(err, io.EOF) {
 			r.fail(err)
 		}

@@ -13,13 +13,13 @@ import (
 type Buffers struct {
 	bytes   sizedPool[byte]
 	records sizedPool[kgo.Record]
-	ratio   atomic.Int64 // of the last batch's sizes, in sixteenths
+	ratio   atomic.Int64 // of unpacked to packed sizes, in 256ths: the highest of late
 }
 
 // GetDecompressBytes implements kgo.PoolDecompressBytes. A guess that is too small is grown.
 func (b *Buffers) GetDecompressBytes(packed []byte, _ kgo.CompressionCodecType) []byte {
 	const readAhead, mostGuessed = 1 << 10, 8 << 20
-	return b.bytes.get(min(len(packed)*int(b.ratio.Load())/15+readAhead, mostGuessed))
+	return b.bytes.get(min(len(packed)*int(b.ratio.Load())/256+readAhead, mostGuessed))
 }
 
 // PutDecompressBytes implements kgo.PoolDecompressBytes.
@@ -33,7 +33,9 @@ func (b *Buffers) PutRecords(records []kgo.Record) { b.records.put(records) }
 
 // OnFetchBatchRead is the client's hook from which the guesses learn.
 func (b *Buffers) OnFetchBatchRead(_ kgo.BrokerMetadata, _ string, _ int32, batch kgo.FetchBatchMetrics) {
-	b.ratio.Store(int64(16*batch.UncompressedBytes/max(batch.CompressedBytes, 1) + 1))
+	// Too much room costs a little clearing; too little costs a copy, and twice the memory.
+	ratio, before := int64(270*batch.UncompressedBytes/max(batch.CompressedBytes, 1)), b.ratio.Load()
+	b.ratio.Store(max(ratio, before-(before-ratio)/32))
 }
 
 // A sizedPool keeps slices in classes a quarter of a doubling apart, so that little of one is wasted.

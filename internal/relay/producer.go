@@ -41,7 +41,8 @@ type producer struct {
 	transactionalID string
 	implicitGroups  bool
 	inTransaction   bool
-	breaks          *Breaks // of the present client
+	nextAt          time.Time // when the last transaction's markers should be written
+	breaks          *Breaks   // of the present client
 
 	// The client asks for a topic's batch limit once, so a change needs a new client.
 	limitsMu sync.Mutex
@@ -172,6 +173,7 @@ func (p *producer) release(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
+	time.Sleep(time.Until(p.nextAt))
 	return p.client.Flush(ctx)
 }
 

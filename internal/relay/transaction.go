@@ -22,6 +22,9 @@ const (
 	transactionTimeout = 10 * time.Second
 	abortTimeout       = 2 * time.Second
 	rejoinTimeout      = 3 * time.Second
+	// A broker answers a commit before it has written the markers, and makes a transaction that begins
+	// meanwhile wait 20 ms. The markers take two more writes like the commit's own.
+	shortestGap, longestGap = time.Millisecond, 10 * time.Millisecond
 	// A round is tried this often before its driver must start afresh.
 	mostTransactions = 8
 )
@@ -76,11 +79,13 @@ func (s *sending) commit(ctx context.Context) error {
 		}
 	}
 	s.producer.inTransaction = false
+	began := time.Now()
 	ending := func(ctx context.Context) error { return s.producer.client.EndTransaction(ctx, kgo.TryCommit) }
 	if err := s.producer.watched(ctx, "the end of a transaction", ending); err != nil {
 		return fmt.Errorf("it is not known whether a transaction committed: %w", err)
 	}
-	s.round.Committed = true
+	s.producer.nextAt = time.Now().Add(min(max(2*time.Since(began), shortestGap), longestGap))
+	s.round.Committed, s.round.NextAt = true, s.producer.nextAt
 	// Before transaction.version 2, a late request would act on the next transaction. A new client has a new epoch.
 	if s.producer.breaks.Take() {
 		s.producer.disconnect()

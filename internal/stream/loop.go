@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -37,7 +39,10 @@ type flight struct {
 	round *relay.Round
 	legs  []leg
 	done  chan error
+	over  atomic.Bool // it is done, and the brokers are ready for the next
 }
+
+func (f *flight) busy() bool { return f != nil && !f.over.Load() }
 
 // turn decides the next round while the last one is still being sent, then sends it.
 func (s *Stream) turn(stop, work context.Context) error {
@@ -123,10 +128,12 @@ func batches(legs []leg) []*relay.Batch {
 // launch sends a round in the background. Under exactly_once the offsets go into its transaction.
 func (s *Stream) launch(work context.Context, round *relay.Round, legs []leg, offsets func() []relay.Offset) {
 	round.Progress = func() relay.Progress { return relay.Progress{Group: s.Group, Member: s.client, Offsets: offsets()} }
-	f := &flight{round, legs, make(chan error, 1)}
+	f := &flight{round: round, legs: legs, done: make(chan error, 1)}
 	s.flight = f
 	go func() {
 		f.done <- s.Relay.Send(work, round)
+		time.Sleep(time.Until(round.NextAt))
+		f.over.Store(true)
 		s.nudge()
 	}()
 }

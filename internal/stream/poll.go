@@ -15,6 +15,9 @@ import (
 // A fetch error comes again for as long as its cause lasts, but nothing tells of an idle partition's recovery.
 const fetchErrorLife = 20 * time.Second
 
+// Less than this is decided in next to no time, so nothing is gained by doing it beside the round in flight.
+const smallRoundBytes = 256 << 10
+
 // poll waits for records, or until there is something else to do.
 func (s *Stream) poll(stop context.Context) kgo.Fetches {
 	patience := time.Until(s.releaseAt)
@@ -29,6 +32,25 @@ func (s *Stream) poll(stop context.Context) kgo.Fetches {
 	if s.flight == nil {
 		s.client.AllowRebalance()
 	}
+	fetches := s.fetch(stop, patience)
+	// A small round cannot leave before the one in flight is over, so it takes in all that arrives until then.
+	for size := valueBytes(fetches); 0 < size && size < smallRoundBytes && s.flight.busy() && !s.rebalanceDue.Load() && stop.Err() == nil; {
+		more := s.fetch(stop, fetchWait)
+		fetches, size = append(fetches, more...), size+valueBytes(more)
+	}
+	return fetches
+}
+
+func valueBytes(fetches kgo.Fetches) (size int) {
+	for record := range fetches.RecordsAll() {
+		if size += 1 + len(record.Value); size >= smallRoundBytes {
+			break
+		}
+	}
+	return size
+}
+
+func (s *Stream) fetch(stop context.Context, patience time.Duration) kgo.Fetches {
 	// Not a deadline: with one that has passed, the client would hand over nothing that it has buffered.
 	ctx, cancel := context.WithCancel(stop)
 	polled, woken := make(chan struct{}), make(chan struct{})
@@ -85,7 +107,7 @@ func (s *Stream) readable(l *lane) {
 // legs turns fetched records into each lane's part of a round.
 func (s *Stream) legs(fetches kgo.Fetches) []leg {
 	var legs []leg
-	now := time.Now()
+	now, places := time.Now(), map[*lane]int{}
 	for _, fetch := range fetches {
 		for _, topic := range fetch.Topics {
 			for _, fetched := range topic.Partitions {
@@ -98,10 +120,15 @@ func (s *Stream) legs(fetches kgo.Fetches) []leg {
 				}
 				l.topicID = topic.TopicID
 				s.follow(l, fetched)
-				last := fetched.Records[len(fetched.Records)-1]
+				place, begun := places[l]
+				if !begun {
+					place, places[l] = len(legs), len(legs)
+					legs = append(legs, leg{lane: l, batch: &relay.Batch{Events: s.spareEvents(), CheckKeys: s.checksKeys(l)}})
+				}
+				g, last := &legs[place], fetched.Records[len(fetched.Records)-1]
 				l.next = last.Offset + 1
-				batch := &relay.Batch{Events: l.events(s.spareEvents(), fetched.Records, now), CheckKeys: s.checksKeys(l)}
-				legs = append(legs, leg{lane: l, batch: batch, records: fetched.Records, end: kgo.EpochOffset{Epoch: last.LeaderEpoch, Offset: l.next}})
+				g.batch.Events, g.records = l.events(g.batch.Events, fetched.Records, now), append(g.records, fetched.Records...)
+				g.end = kgo.EpochOffset{Epoch: last.LeaderEpoch, Offset: l.next}
 			}
 		}
 	}

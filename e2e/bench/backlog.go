@@ -53,7 +53,10 @@ func (l *lab) stocked(ctx context.Context, kind string, events int, fill func(*p
 	if err != nil {
 		return b, err
 	}
-	return b, l.newTopic(ctx, note, 1, []change{{raw: rawRecord{Value: text}}})
+	if err := l.createTopic(ctx, note, 1); err != nil {
+		return b, err
+	}
+	return b, l.write(ctx, note, []change{{raw: rawRecord{Value: text}}})
 }
 
 // mainBacklog is the orders of add_orders, as real Debezium writes them.

@@ -1,6 +1,10 @@
 package main
 
 import (
+	"io"
+	"net"
+	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -60,5 +64,38 @@ func TestADigestShowsEachKindOfFault(t *testing.T) {
 		if err := c.got.differsFrom(want); err == nil || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("%s: got %v, want an error that says %q", name, err, c.says)
 		}
+	}
+}
+
+func TestADelayLineIsSlowAndGivesItsOwnAddress(t *testing.T) {
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	server, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	check(err)
+	defer server.Close()
+	go func() {
+		if conn, err := server.Accept(); err == nil {
+			_, _ = io.Copy(conn, conn) // ends with the test
+			conn.Close()
+		}
+	}()
+	const roundTrip = 20 * time.Millisecond
+	addr, err := delayLine(t.Context(), server.Addr().String(), roundTrip)
+	check(err)
+	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", addr)
+	check(err)
+	defer conn.Close()
+
+	began, message := time.Now(), kafkaAddress(netip.MustParseAddrPort(server.Addr().String()))
+	_, err = conn.Write(message)
+	check(err)
+	_, err = io.ReadFull(conn, message)
+	check(err)
+	if want, took := kafkaAddress(netip.MustParseAddrPort(addr)), time.Since(began); !slices.Equal(message, want) || took < roundTrip {
+		t.Errorf("got %q after %s, want %q after %s or more", message, took, want, roundTrip)
 	}
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/outboxrouter/outbox-router/e2e/await"
 )
 
+// The shipped connector's max.batch.size and producer.override.batch.size.
+const connectorBatch, connectorBatchBytes = 8192, 512 << 10
+
 // errEnough is how a visitor says that it needs no more of a partition.
 var errEnough = errors.New("enough")
 
@@ -102,24 +105,21 @@ func (l *lab) committed(ctx context.Context, group, topic string) (sum int64, er
 	return sum, errors.Join(err, offsets.Error())
 }
 
-func (l *lab) newTopic(ctx context.Context, topic string, partitions int, changes []change) error {
-	if _, err := l.admin.CreateTopic(ctx, int32(partitions), -1, nil, topic); err != nil {
-		return err
-	}
-	return l.write(ctx, topic, changes)
+func (l *lab) createTopic(ctx context.Context, topic string, partitions int) error {
+	_, err := l.admin.CreateTopic(ctx, int32(partitions), -1, nil, topic)
+	return err
 }
 
 // write produces the changes' raw records, in batches of about the shipped connector's size.
 func (l *lab) write(ctx context.Context, topic string, changes []change) error {
-	const batchRecords, batchBytes = 8192, 512 << 10
 	// Unlike Java's producer, this one refuses a record that is larger than a batch.
-	producer, err := l.producer(topic, kgo.ManualFlushing(), kgo.ProducerBatchMaxBytes(int32(max(batchBytes, len(changes[0].raw.Value)+20_000))))
+	producer, err := l.producer(topic, kgo.ManualFlushing(), kgo.ProducerBatchMaxBytes(int32(max(connectorBatchBytes, len(changes[0].raw.Value)+20_000))))
 	if err != nil {
 		return err
 	}
 	defer producer.Close()
 	var produced kgo.FirstErrPromise
-	for batch := range slices.Chunk(changes, batchRecords) {
+	for batch := range slices.Chunk(changes, connectorBatch) {
 		for _, c := range batch {
 			producer.Produce(ctx, c.record(), produced.Promise())
 		}

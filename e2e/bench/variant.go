@@ -17,7 +17,7 @@ type variant struct {
 	events   int
 	setup    setup
 	prepare  func(context.Context) (rewrite, error) // nil if the changes stay as they are
-	repeated bool                                   // the raw topic holds them twice, and the second time is timed
+	repeated bool                                   // the raw topic holds them twice, unaltered, and the second time is timed
 	backlog  string                                 // the name of another variant whose backlog serves
 }
 
@@ -62,25 +62,35 @@ func (l *lab) compareVariants(ctx context.Context, title string, variants []vari
 	}, contenders)
 }
 
-// derive writes a variant's raw topic.
-func (l *lab) derive(ctx context.Context, v variant, topic string) (expectation, error) {
+// derive writes a variant's raw topic, a part at a time, since a rewrite can make records many times larger.
+func (l *lab) derive(ctx context.Context, v variant, topic string) (want expectation, err error) {
 	sample, err := l.sample(ctx, v.events)
 	if err != nil {
-		return expectation{}, err
+		return want, err
 	}
-	changes := slices.Clone(sample)
+	alter := rewrite(func(int, *change) error { return nil })
 	if v.prepare != nil {
-		alter, err := v.prepare(ctx)
-		if err == nil {
-			err = inParallel(len(changes), func(n int) error { return alter(n, &changes[n]) })
-		}
-		if err != nil {
-			return expectation{}, err
+		if alter, err = v.prepare(ctx); err != nil {
+			return want, err
 		}
 	}
-	want := expect(changes)
-	if v.repeated {
-		changes, want.Changes, want.PayloadBytes = slices.Repeat(changes, 2), 2*want.Changes, 2*want.PayloadBytes
+	if err := l.createTopic(ctx, topic, cmp.Or(v.setup.rawPartitions, usualPartitions)); err != nil {
+		return want, err
 	}
-	return want, l.newTopic(ctx, topic, cmp.Or(v.setup.rawPartitions, usualPartitions), changes)
+	var f forecast
+	for part := range slices.Chunk(sample, 4*connectorBatch) {
+		part = slices.Clone(part)
+		if err := inParallel(len(part), func(i int) error { return alter(f.changes+i, &part[i]) }); err != nil {
+			return want, err
+		}
+		f.add(part...)
+		if err := l.write(ctx, topic, part); err != nil {
+			return want, err
+		}
+	}
+	if want = f.expectation(); v.repeated {
+		want.Changes, want.PayloadBytes = 2*want.Changes, 2*want.PayloadBytes
+		err = l.write(ctx, topic, sample)
+	}
+	return want, err
 }

@@ -38,7 +38,10 @@ func (g *graph) add(record *kgo.Record) {
 	if l.id == 0 {
 		return
 	}
-	g.links = append(g.links, l)
+	// An event that has no cause and is its own correlation is found by its id alone.
+	if l.cause != 0 || l.correlation != l.id && l.correlation != 0 {
+		g.links = append(g.links, l)
+	}
 	traceparent := header(record, event.HeaderTraceparent)
 	if string(id) == g.sought || string(event.TraceID(traceparent)) == g.sought || string(traceparent) == g.sought {
 		g.starts = append(g.starts, l.id)
@@ -59,7 +62,7 @@ func (g *graph) related() (related map[uint64]bool, more bool) {
 			}
 		}
 	}
-	for _, id := range g.starts {
+	for _, id := range slices.Concat(g.starts, g.correlations) {
 		add(id)
 	}
 	sought := g.hash([]byte(g.sought))

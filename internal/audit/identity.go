@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -53,16 +54,16 @@ func header(record *kgo.Record, name string) []byte {
 }
 
 // rawRows wraps a visitor of rows as one of raw records. Skipped is set for a snapshot's PUBLISHED row.
-func (t *Topology) rawRows(ctx context.Context, visit func(row identity, skipped bool)) visitor {
+func (t *Topology) rawRows(ctx context.Context, visit func(record *kgo.Record, row identity, skipped bool)) visitor {
 	reader := t.Relay.NewRawReader()
 	return func(records []*kgo.Record) (bool, error) {
 		for _, record := range records {
 			change, err := reader.Read(ctx, record.Value)
 			if err != nil {
-				return false, unreadable(record.Topic, err)
+				return false, fmt.Errorf("a record of topic %s cannot be decoded: %w", record.Topic, err)
 			}
 			if change != nil && (change.Skip == "" || change.Skip == debezium.Published) {
-				visit(identify(change.Row.ID, change.Row.CreatedAt), change.Skip != "")
+				visit(record, identify(change.Row.ID, change.Row.CreatedAt), change.Skip != "")
 			}
 		}
 		return true, nil

@@ -19,10 +19,12 @@ const (
 	passedOver                        // a snapshot's record of it as PUBLISHED
 	leftSlot                          // the slot is known not to hold it
 	late                              // its record is a replay or a repair
+	onFormer                          // a committed record on a topic that may have been its target before
+	byType                            // it names no topic, so the routes choose one
 
 	// With none of these, a row needs a closer look.
 	explained    = onTopic | inLetter | inDiscard | queued
-	evidenceBits = 9
+	evidenceBits = 11
 )
 
 // An entry is all that is kept of a row: 16 bytes, of which 12 are a hash of its identity.
@@ -95,4 +97,15 @@ func (x *index) lacking(some evidence) (rows int) {
 		}
 	}
 	return rows
+}
+
+// unexplained gives the numbers of the topics of such rows, and whether any of them names none itself.
+func (x *index) unexplained() (topics map[int]bool, anyByType bool) {
+	topics = map[int]bool{}
+	for i := range x.entries {
+		if e := &x.entries[i]; !e.has(explained) {
+			topics[e.topic()], anyByType = true, anyByType || e.has(byType)
+		}
+	}
+	return topics, anyByType
 }

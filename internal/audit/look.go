@@ -15,6 +15,7 @@ import (
 	"github.com/outboxrouter/outbox-router/event"
 	"github.com/outboxrouter/outbox-router/internal/letters"
 	"github.com/outboxrouter/outbox-router/internal/scan"
+	"github.com/outboxrouter/outbox-router/router/deadletter"
 )
 
 // look reads what is new since the last look, in the order in which events move.
@@ -47,7 +48,7 @@ func (s *survey) readNew(ctx context.Context, topic string, ranges []scan.Range,
 func (t *Topology) unsettled(ctx context.Context, topic string) ([]scan.Range, error) {
 	committed, err := kadm.NewClient(t.Admin).FetchOffsets(ctx, t.Group)
 	if err = cmp.Or(err, committed.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return nil, fmt.Errorf("consumer group %s cannot be read: %w", t.Group, err)
+		return nil, fmt.Errorf("consumer group %s cannot be read: %w", t.Group, explain(err))
 	}
 	ranges, err := t.ranges(ctx, topic)
 	for i := range ranges {
@@ -60,7 +61,7 @@ func (t *Topology) unsettled(ctx context.Context, topic string) ([]scan.Range, e
 }
 
 func (s *survey) readRawQueue(ctx context.Context) error {
-	note := s.rawRows(ctx, func(row identity, skipped bool) {
+	note := s.rawRows(ctx, func(_ *kgo.Record, row identity, skipped bool) {
 		if !skipped {
 			s.rows.note(row, queued)
 		}
@@ -78,7 +79,11 @@ func (s *survey) readRawQueue(ctx context.Context) error {
 }
 
 func (s *survey) readRawPast(ctx context.Context) error {
-	note := s.rawRows(ctx, func(row identity, skipped bool) {
+	note := s.rawRows(ctx, func(record *kgo.Record, row identity, skipped bool) {
+		if at, discarded := s.unnamed[placeOf(record)]; discarded && at.Equal(record.Timestamp) {
+			delete(s.unnamed, placeOf(record))
+			s.rows.note(row, inDiscard) // what was undecodable then can be read now
+		}
 		if skipped {
 			s.rows.note(row, passedOver)
 		} else {
@@ -95,10 +100,28 @@ func (s *survey) readRawPast(ctx context.Context) error {
 
 // readLetters reads twice: compaction can remove a letter for a newer state of it beyond the first end.
 func (s *survey) readLetters(ctx context.Context) error {
+	// A letter that was undecodable names no event, but its value may be readable by now.
+	var decoded identity
+	decode := s.rawRows(ctx, func(_ *kgo.Record, row identity, _ bool) { decoded = row })
+	note := func(records []*kgo.Record) (bool, error) {
+		for i, record := range records {
+			letter, ok := letters.Parse(record)
+			if !ok || letter.Pipeline != s.Pipeline {
+				continue
+			}
+			if decoded = ofLetter(&letter); decoded.id == "" && letter.Format == deadletter.RawRecord {
+				if _, err := decode(records[i : i+1]); err != nil {
+					return false, err
+				}
+			}
+			s.noteLetter(record.Key, &letter, decoded)
+		}
+		return true, nil
+	}
 	for range 2 {
 		ranges, err := s.ranges(ctx, s.DeadLetterTopic)
 		if err == nil {
-			err = s.readNew(ctx, s.DeadLetterTopic, ranges, eachRecord(s.noteLetter))
+			err = s.readNew(ctx, s.DeadLetterTopic, ranges, note)
 		}
 		if err != nil {
 			return err
@@ -112,22 +135,19 @@ func (s *survey) readLetters(ctx context.Context) error {
 	return nil
 }
 
-func (s *survey) noteLetter(record *kgo.Record) {
-	letter, ok := letters.Parse(record)
-	if !ok || letter.Pipeline != s.Pipeline {
-		return
-	}
-	key := maphash.Bytes(s.rows.seeds[0], record.Key)
+func (s *survey) noteLetter(recordKey []byte, letter *deadletter.Letter, row identity) {
+	key := maphash.Bytes(s.rows.seeds[0], recordKey)
 	if e := s.letters[key]; e != nil {
 		e.remove(inLetter)
 	}
 	delete(s.letters, key)
-	row := ofLetter(&letter)
 	switch e := s.rows.find(row); {
 	case letter.Open() && (e != nil || row.id == ""):
 		s.letters[key] = e
 	case !letter.Open() && e != nil:
 		e.add(inDiscard) // a tombstone names no event
+	case letter.Format == deadletter.Discarded && row.id == "":
+		s.unnamed[Place{letter.Origin.Topic, letter.Origin.Partition, letter.Origin.Offset}] = time.UnixMilli(letter.Origin.TimeMs)
 	}
 }
 

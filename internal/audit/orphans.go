@@ -20,7 +20,7 @@ func (a *Auditor) Orphans(ctx context.Context, since time.Time) (Orphans, error)
 	found := Orphans{IDs: []string{}}
 	listed := map[identity]bool{} // Debezium repeats itself
 	var batch []identity
-	collect := a.rawRows(ctx, func(row identity, skipped bool) {
+	collect := a.rawRows(ctx, func(_ *kgo.Record, row identity, skipped bool) {
 		if !skipped && !row.time().Before(since) {
 			batch = append(batch, row)
 		}

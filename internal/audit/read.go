@@ -22,7 +22,21 @@ func unreadable(topic string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("topic %s cannot be read: %w", topic, err)
+	return fmt.Errorf("topic %s cannot be read: %w", topic, explain(err))
+}
+
+// explain adds the next step to a request's failure.
+func explain(err error) error {
+	refusal, refused := errors.AsType[*kerr.Error](err)
+	switch {
+	case refusal == kerr.TopicAuthorizationFailed || refusal == kerr.GroupAuthorizationFailed:
+		return fmt.Errorf("our Kafka login lacks the right; grant what docs/recovery.md lists: %w", err)
+	case refused && refusal.Retriable:
+		return fmt.Errorf("the brokers are in trouble; run the command again once they are well: %w", err)
+	case errors.Is(err, context.Canceled):
+		return err
+	}
+	return scan.Explain(err)
 }
 
 // ranges gives none for a topic that does not exist.
@@ -81,7 +95,9 @@ func (t *Topology) readRange(ctx context.Context, unread *scan.Range, visit visi
 			movedAt = time.Now()
 		}
 		if time.Since(movedAt) > readPatience {
-			return unreadable(unread.Topic, cmp.Or(err, fmt.Errorf("a transaction stays open at offset %d of partition %d", from, unread.Partition)))
+			return cmp.Or(unreadable(unread.Topic, err), fmt.Errorf(
+				"topic %s cannot be read to its end: a transaction stays open at offset %d of partition %d; `kafka-transactions.sh find-hanging` names its producer",
+				unread.Topic, from, unread.Partition))
 		}
 		if err != nil {
 			if err := t.refresh(ctx, unread, err); err != nil {
@@ -111,14 +127,16 @@ func (t *Topology) refresh(ctx context.Context, unread *scan.Range, failure erro
 		return err
 	}
 	if int(unread.Partition) >= len(ranges) || ranges[unread.Partition].TopicID != unread.TopicID {
-		return unreadable(unread.Topic, errRecreated)
+		return recreated(unread.Topic)
 	}
 	now := ranges[unread.Partition]
 	unread.Leader, unread.From = now.Leader, max(unread.From, now.From)
 	return nil
 }
 
-var errRecreated = errors.New("it was deleted meanwhile; run the command again")
+func recreated(topic string) error {
+	return fmt.Errorf("topic %s was deleted while it was read; run the command again", topic)
+}
 
 func (t *Topology) readRanges(ctx context.Context, ranges []scan.Range, visit visitor) error {
 	for _, unread := range ranges {
@@ -149,7 +167,7 @@ func (c *covered) extend(ranges []scan.Range) (fresh []scan.Range, err error) {
 		}
 		read := &(*c)[i]
 		if read.TopicID != now.TopicID {
-			return nil, unreadable(now.Topic, errRecreated)
+			return nil, recreated(now.Topic)
 		}
 		before, after := now, now
 		before.To, after.From = read.From, max(read.To, now.From)

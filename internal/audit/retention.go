@@ -26,6 +26,8 @@ type memory struct {
 	// likely leaves out compaction, and takes a partition's silence for silence rather than for a purge.
 	// It counts only together with the raw topic's word that it never had the event.
 	likely time.Time
+	// first is the time of its first record, or now if it has none.
+	first time.Time
 }
 
 // A keeping is what the broker says about how a topic keeps records.
@@ -33,12 +35,14 @@ type keeping struct {
 	compacted bool
 	maxAge    time.Duration // set if only age removes records
 	cut       []time.Time   // the first record's time in each partition that has lost some; now if it is empty
+	first     time.Time
 }
 
 func (k keeping) memory(now time.Time) (m memory) {
+	m.first = k.first
 	if len(k.cut) > 0 {
 		latest := slices.MaxFunc(k.cut, time.Time.Compare)
-		m = memory{surely: latest.Add(clockSlack), likely: latest}
+		m.surely, m.likely = latest.Add(clockSlack), latest
 		if k.maxAge > 0 {
 			m.likely = later(slices.MinFunc(k.cut, time.Time.Compare), now.Add(-k.maxAge))
 		}
@@ -58,7 +62,7 @@ func later(a, b time.Time) time.Time {
 
 // targetMemory must be asked after the topic was read, since records expire meanwhile.
 func (t *Topology) targetMemory(ctx context.Context, topic string) (memory, error) {
-	k, _, err := t.keeping(ctx, topic)
+	k, err := t.keeping(ctx, topic)
 	return k.memory(time.Now()), err
 }
 
@@ -68,39 +72,38 @@ func (t *Topology) rawMemory(ctx context.Context) (since time.Time, err error) {
 		return never(), nil
 	}
 	for _, topic := range t.RawTopics {
-		k, first, err := t.keeping(ctx, topic)
+		k, err := t.keeping(ctx, topic)
 		if err != nil || k.compacted {
 			return never(), err
 		}
 		// Before its first record, it may have been another topic of the same name.
-		since = later(since, later(first, k.memory(time.Now()).likely))
+		since = later(since, later(k.first, k.memory(time.Now()).likely))
 	}
 	return since, nil
 }
 
-// keeping also gives the time of the topic's first record, or now if it has none.
-func (t *Topology) keeping(ctx context.Context, topic string) (k keeping, first time.Time, err error) {
-	first = time.Now()
+func (t *Topology) keeping(ctx context.Context, topic string) (k keeping, err error) {
+	k.first = time.Now()
 	ranges, err := t.ranges(ctx, topic)
 	if err != nil || len(ranges) == 0 {
-		return k, first, err
+		return k, err
 	}
 	for _, held := range ranges {
 		cut := held.From > 0
 		at, err := t.firstTime(ctx, held)
 		if err != nil {
-			return k, first, err
+			return k, err
 		}
 		if cut {
 			k.cut = append(k.cut, at)
 		}
-		if at.Before(first) {
-			first = at
+		if at.Before(k.first) {
+			k.first = at
 		}
 	}
 	described, err := kadm.NewClient(t.Admin).DescribeTopicConfigs(ctx, topic)
 	if err != nil {
-		return k, first, unreadable(topic, err)
+		return k, unreadable(topic, err)
 	}
 	settings := map[string]string{}
 	for _, resource := range described {
@@ -113,7 +116,7 @@ func (t *Topology) keeping(ctx context.Context, topic string) (k keeping, first 
 	if millis, _ := strconv.ParseInt(settings[topics.RetentionMillis], 10, 64); settings["retention.bytes"] == "-1" && millis < 1<<42 {
 		k.maxAge = time.Duration(millis) * time.Millisecond
 	}
-	return k, first, nil
+	return k, nil
 }
 
 func (t *Topology) firstTime(ctx context.Context, held scan.Range) (time.Time, error) {

@@ -49,17 +49,22 @@ func (r *Routes) targets() func(*table.Head) string {
 	}
 }
 
-// businessTopics lists the existing topics that some route reaches.
-func (t *Topology) businessTopics(ctx context.Context) ([]string, error) {
+func (t *Topology) unreservedTopics(ctx context.Context) ([]string, error) {
 	all, err := kadm.NewClient(t.Admin).ListTopics(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("cannot list the topics: %w", err)
+		return nil, fmt.Errorf("the topics cannot be listed: %w", explain(err))
 	}
+	return slices.DeleteFunc(all.Names(), func(topic string) bool { return slices.Contains(t.Routes.options.Reserved, topic) }), nil
+}
+
+// businessTopics lists the existing topics that some route reaches.
+func (t *Topology) businessTopics(ctx context.Context) ([]string, error) {
+	topics, err := t.unreservedTopics(ctx)
 	options := &t.Routes.options
-	return slices.DeleteFunc(all.Names(), func(topic string) bool {
-		return slices.Contains(options.Reserved, topic) || !slices.ContainsFunc(options.Routes, func(route router.Route) bool {
+	return slices.DeleteFunc(topics, func(topic string) bool {
+		return !slices.ContainsFunc(options.Routes, func(route router.Route) bool {
 			matched, _ := path.Match(options.TopicPrefix+route.Topic, topic) // the configuration has refused malformed patterns
 			return matched
 		})
-	}), nil
+	}), err
 }

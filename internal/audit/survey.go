@@ -38,17 +38,19 @@ type survey struct {
 
 	read    map[string]*covered // by topic
 	letters map[uint64]*entry   // the open ones, by a hash of their key; nil if the letter names no event
+	unnamed map[Place]time.Time // the raw records of the discarded letters that name no event, and their times
 
 	forbidden map[string]bool // business topics that may not be read
 
 	slot        SlotState
 	slotEmptied bool
 	targets     []memory // by topic number
+	former      former
 	rawSince    time.Time
 }
 
 func (a *Auditor) survey(ctx context.Context, scope Scope) (*survey, error) {
-	s := &survey{Auditor: a, scope: scope, read: map[string]*covered{}, letters: map[uint64]*entry{}, forbidden: map[string]bool{}}
+	s := &survey{Auditor: a, scope: scope, read: map[string]*covered{}, letters: map[uint64]*entry{}, unnamed: map[Place]time.Time{}, forbidden: map[string]bool{}}
 	if err := s.list(ctx); err != nil {
 		return nil, err
 	}
@@ -81,6 +83,9 @@ func (s *survey) list(ctx context.Context) error {
 				found = leftSlot
 			} else if upstream.State == NoSlot && head.Status == table.Pending {
 				found = queued
+			}
+			if head.Topic == "" {
+				found |= byType
 			}
 			s.rows.add(ofRow(head), target(head), found)
 			if head.CreatedAt.Before(s.oldest) {
@@ -131,7 +136,7 @@ func (s *survey) await(ctx context.Context) error {
 
 // lookCloser finds out whether the topics would still have the rows that were not seen.
 func (s *survey) lookCloser(ctx context.Context) (err error) {
-	s.targets = make([]memory, len(s.rows.topics))
+	s.targets, s.former.renamed = make([]memory, len(s.rows.topics)), make([]time.Time, len(s.rows.topics))
 	if s.rows.lacking(explained) == 0 {
 		return nil
 	}
@@ -151,9 +156,13 @@ func (s *survey) lookCloser(ctx context.Context) (err error) {
 	if s.rawSince, err = s.rawMemory(ctx); err != nil {
 		return err
 	}
-	for number, topic := range s.rows.topics {
-		if s.forbidden[topic] {
-			s.targets[number] = memory{never(), never()}
+	unexplained, anyByType := s.rows.unexplained()
+	if err := s.readFormer(ctx, unexplained, anyByType); err != nil {
+		return err
+	}
+	for number := range unexplained {
+		if topic := s.rows.topics[number]; s.forbidden[topic] {
+			s.targets[number] = memory{surely: never(), likely: never()}
 		} else if topic != "" {
 			if s.targets[number], err = s.targetMemory(ctx, topic); err != nil {
 				return err
@@ -172,7 +181,8 @@ func (s *survey) each(ctx context.Context, visit func(*table.Head, Verdict) erro
 				continue
 			}
 			target := s.targets[e.topic()]
-			if heads[i].Topic == "" && s.rows.topics[e.topic()] == "" {
+			target.surely = later(target.surely, s.former.since(e, target.first))
+			if e.has(byType) && s.rows.topics[e.topic()] == "" {
 				target.surely = never() // a route that is gone may have sent it anywhere
 			}
 			verdict := judge(&heads[i], e, circumstances{s.slotEmptied, target, s.rawSince})
@@ -210,6 +220,9 @@ func (s *survey) notes() []string {
 	}
 	if nameless > 0 {
 		notes = append(notes, fmt.Sprintf("%d open letters name no event, so their rows count as missing. After a repair, discard them rather than replay them.", nameless))
+	}
+	if len(s.unnamed) > 0 && s.rows.lacking(explained) > 0 {
+		notes = append(notes, fmt.Sprintf("%d discarded letters could not be read, so their rows may be among the missing. Delete those that no repair is to send.", len(s.unnamed)))
 	}
 	return notes
 }

@@ -50,7 +50,7 @@ type Trace struct {
 
 // Trace finds the events with this event, correlation or trace id, those of the event's correlation,
 // their causes, and all that follows from any of them. It reads the topics twice, and keeps 24 bytes
-// for each record in between.
+// for each event with a cause or a correlation in between.
 func (t *Topology) Trace(ctx context.Context, id string, since time.Time) (Trace, error) {
 	topics, err := t.businessTopics(ctx)
 	if err != nil {

@@ -98,7 +98,7 @@ func (s *SlotSource) Look(ctx context.Context) (u Upstream, err error) {
 	).Scan(&standby, (*int64)(&u.Position), &usable, &active, (*int64)(&u.Confirmed), &xmin)
 	switch {
 	case err != nil:
-		return u, fmt.Errorf("cannot read the replication slots: %w", err)
+		return u, fmt.Errorf("the replication slots cannot be read; check database.url: %w", err)
 	case standby:
 		return u, errors.New("database.url leads to a standby, which cannot tell what the primary's slot still holds; give the primary's address")
 	case usable && u.Confirmed == 0: // it is being made, and will start past any barrier

@@ -13,6 +13,7 @@ type Verdict string
 const (
 	Delivered    Verdict = "delivered"     // its topic has it once
 	Duplicated   Verdict = "duplicated"    // its topic has it more than once
+	Elsewhere    Verdict = "elsewhere"     // only a topic that may have been its own before has it
 	DeadLettered Verdict = "dead_lettered" // it is an open letter
 	Discarded    Verdict = "discarded"
 	OnItsWay     Verdict = "on_its_way" // it is in the raw topic, or may be in the slot
@@ -24,7 +25,7 @@ const (
 
 // Verdicts lists every verdict.
 func Verdicts() []Verdict {
-	return []Verdict{Delivered, Duplicated, DeadLettered, Discarded, OnItsWay, Stamped, PassedOver, TooOld, Missing}
+	return []Verdict{Delivered, Duplicated, Elsewhere, DeadLettered, Discarded, OnItsWay, Stamped, PassedOver, TooOld, Missing}
 }
 
 // Meaning says what holds for the rows that have the verdict.
@@ -32,6 +33,7 @@ func (v Verdict) Meaning() string {
 	return map[Verdict]string{
 		Delivered:    "delivered",
 		Duplicated:   "delivered more than once",
+		Elsewhere:    "on another topic than today's routes give",
 		DeadLettered: "dead-lettered",
 		Discarded:    "discarded",
 		OnItsWay:     "on their way",
@@ -64,9 +66,13 @@ func judge(head *table.Head, e *entry, c circumstances) Verdict {
 	}
 	since := func(horizon time.Time) bool { return horizon.IsZero() || head.CreatedAt.After(horizon) }
 	neverCaptured := !e.has(settled|passedOver) && since(c.rawSince)
+	// Only a repair can have sent such a row, and only compaction can have removed that record so soon.
+	stampIsForeign := neverCaptured && since(c.target.likely) && !c.target.surely.Equal(never())
 	switch published := head.Status == table.Published; {
-	case published && !since(c.target.surely):
+	case published && !since(c.target.surely) && !stampIsForeign:
 		return Stamped
+	case e.has(onFormer) && !neverCaptured: // else another pipeline has sent it, from a copy of the table
+		return Elsewhere
 	case !c.slotEmptied && !e.has(leftSlot|passedOver):
 		return OnItsWay
 	case published && !e.has(settled) && !neverCaptured:

@@ -41,6 +41,8 @@ func TestVerdictsOfRowsWithNoRecord(t *testing.T) {
 		"stamped, and compacted":                  {ago(2), table.Published, leftSlot, compacted, Stamped},
 		"stamped, and the topic was recreated":    {ago(2), table.Published, leftSlot | settled, whole, Missing},
 		"marked by hand, and never captured":      {ago(2), table.Published, leftSlot, whole, Missing},
+		"the same beside a quiet partition":       {ago(2), table.Published, leftSlot, quiet, Missing},
+		"stamped and routed, beside a quiet one":  {ago(2), table.Published, leftSlot | settled, quiet, Stamped},
 		"a snapshot's PUBLISHED row":              {ago(2), table.Published, passedOver, whole, PassedOver},
 		"the same once the snapshot has expired":  {ago(200), table.Published, leftSlot, whole, PassedOver},
 		"discarded, with its mark gone":           {ago(2), table.Discarded, leftSlot, whole, Discarded},

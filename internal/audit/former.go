@@ -1,0 +1,82 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/outboxrouter/outbox-router/event"
+)
+
+// A former is what other topics say of the rows whose topic an earlier configuration may have named
+// otherwise: under another prefix, or for a row with no topic of its own, under any name at all.
+type former struct {
+	// Those topics still have all that they were sent since.
+	renamed []time.Time // by the number of today's topic
+	any     time.Time
+}
+
+// since says from when on a row would be seen on a former topic. None was in use once today's was.
+func (f *former) since(e *entry, todaySince time.Time) time.Time {
+	since := f.renamed[e.topic()]
+	if e.has(byType) {
+		since = later(since, f.any)
+	}
+	if todaySince.Before(since) {
+		return todaySince
+	}
+	return since
+}
+
+// readFormer keeps a repair from sending again what was delivered before the routes changed.
+func (s *survey) readFormer(ctx context.Context, unexplained map[int]bool, anyByType bool) error {
+	topics, err := s.unreservedTopics(ctx)
+	if err != nil {
+		return err
+	}
+	for _, topic := range topics {
+		renames := map[int]bool{}
+		for number := range unexplained {
+			today := s.rows.topics[number]
+			if today != "" && today != topic && strings.HasSuffix(topic, strings.TrimPrefix(today, s.Routes.options.TopicPrefix)) {
+				renames[number] = true
+			}
+		}
+		if len(renames) == 0 && !anyByType {
+			continue
+		}
+		if err := s.readFormerTopic(ctx, topic, renames); err != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *survey) readFormerTopic(ctx context.Context, topic string, renames map[int]bool) error {
+	hasEvents := len(renames) > 0
+	err := s.readSince(ctx, topic, s.since, func(records []*kgo.Record) (more bool, _ error) {
+		for _, record := range records {
+			if header(record, event.HeaderTime) == nil {
+				continue
+			}
+			hasEvents = true
+			if e := s.rows.find(ofRecord(record)); e != nil && (renames[e.topic()] || e.has(byType)) {
+				e.add(onFormer)
+			}
+		}
+		return hasEvents, nil // else the topic is somebody else's
+	})
+	if err != nil || !hasEvents {
+		return err
+	}
+	kept, err := s.targetMemory(ctx, topic)
+	for number := range renames {
+		s.former.renamed[number] = later(s.former.renamed[number], kept.surely)
+	}
+	s.former.any = later(s.former.any, kept.surely)
+	return err
+}

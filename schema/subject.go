@@ -58,7 +58,7 @@ func (s *Subject) AppendAs(dst, payload []byte, choice Choice) ([]byte, error) {
 	first, older := &s.Versions[0], s.Versions[1:]
 	if choice.Version != 0 {
 		if first, older = s.Version(choice.Version), nil; first == nil {
-			return dst, &RefusalError{Subject: s.Name, Version: choice.Version, Err: errors.New("the route's version is not registered")}
+			return dst, &RefusalError{Subject: s.Name, Version: choice.Version, Err: errors.New("the route's version is not registered; register it, or change the route's version")}
 		}
 	}
 	message := choice.Message
@@ -135,7 +135,7 @@ func (s *Subject) decode(dst, framed []byte, choice Choice) ([]byte, error) {
 	}
 	version := s.find(func(v *Version) bool { return v.ID == id && (choice.Version == 0 || v.Number == choice.Version) })
 	if version == nil {
-		return dst, &RefusalError{Subject: s.Name, Version: choice.Version, Err: fmt.Errorf("the value's schema id, %d, is not registered here", id)}
+		return dst, &RefusalError{Subject: s.Name, Version: choice.Version, Err: fmt.Errorf("the value's schema id, %d, is not registered here; have the application serialize with a version of this subject", id)}
 	}
 	codec, err := version.codec(choice.Message)
 	if err == nil {

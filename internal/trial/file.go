@@ -40,7 +40,7 @@ func (t *Trial) ReadFile(ctx context.Context, file io.Reader) error {
 		return t.decide(ctx, []relay.Input{input}, false, source)
 	})
 	if err == nil && len(t.groups) == 0 {
-		return fileErrorf("there is no record in it")
+		return fileErrorf("there is no record in it; give raw records or rows as JSON, one a line")
 	}
 	return err
 }

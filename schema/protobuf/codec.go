@@ -15,7 +15,7 @@ import (
 const maxPooledPayload = 1 << 20
 
 // ErrNoMessage refuses a schema that is valid, but good only for importing.
-var ErrNoMessage = errors.New("the Protobuf schema declares no message")
+var ErrNoMessage = errors.New("the Protobuf schema declares no message, so it can only be imported")
 
 // A Codec writes one message of a schema, after its message indexes. It is safe for concurrent use.
 type Codec struct {

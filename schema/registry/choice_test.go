@@ -40,7 +40,7 @@ func TestChoiceOfVersionAndMessage(t *testing.T) {
 		{schema.Choice{Version: 1}, `{"a":1}`, "000000000b000801"},
 		{schema.Choice{Version: 1, EventType: "Paid"}, `{"a":1}`, `the schema has no single message called "Paid"`},
 		{schema.Choice{Version: 2}, `{"old":1}`, "$.old: not a field of shop.Placed (subject s, version 2)"},
-		{schema.Choice{Version: 3}, `{}`, "the route's version is not registered (subject s, version 3)"},
+		{schema.Choice{Version: 3}, `{}`, "the route's version is not registered; register it, or change the route's version (subject s, version 3)"},
 	} {
 		value, err := subject.AppendAs(nil, []byte(test.payload), test.choice)
 		if got := hex.EncodeToString(value); got != test.want && (err == nil || !strings.HasPrefix(err.Error(), test.want)) {
@@ -58,8 +58,8 @@ func TestCheckOfFramedValues(t *testing.T) {
 		{schema.Choice{}, "000000000b001001", "<nil>"},
 		{schema.Choice{Version: 2, Message: "Paid"}, "000000000c02020801", "<nil>"},
 		{schema.Choice{}, "000000000c001001", "does not declare"},
-		{schema.Choice{}, "000000000d00", "schema id, 13, is not registered here (subject s)"},
-		{schema.Choice{Version: 2}, "000000000b00", "schema id, 11, is not registered here (subject s, version 2)"},
+		{schema.Choice{}, "000000000d00", "schema id, 13, is not registered here; have the application serialize with a version of this subject (subject s)"},
+		{schema.Choice{Version: 2}, "000000000b00", "schema id, 11, is not registered here; have the application serialize with a version of this subject (subject s, version 2)"},
 		{schema.Choice{Message: "Paid"}, "000000000c00", "expected a shop.Paid, found a shop.Placed"},
 		{schema.Choice{}, "7b2261223a317d", "does not start with the registry's zero byte"},
 		{schema.Choice{}, "000000", "does not start with the registry's zero byte"},

@@ -179,5 +179,5 @@ func Explain(err error) error {
 	case response.StatusCode == http.StatusNotFound && response.ErrorCode == 0:
 		return errors.New("registry.url answers with HTTP 404; check that it is a Schema Registry, with its base path")
 	}
-	return fmt.Errorf("the registry answers with HTTP %d %.200q", response.StatusCode, response.Message)
+	return fmt.Errorf("the registry answers with HTTP %d %.200q; its own log has the cause", response.StatusCode, response.Message)
 }

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
 	santhosh "github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
 	"github.com/outboxrouter/outbox-router/schema"
 )
@@ -39,12 +39,11 @@ func parseSource(text string, references []schema.Reference) (*source, error) {
 	return &source{document, known}, nil
 }
 
-// compile leaves drafts, metaschemas and references to the library, and turns its result into nodes.
-func (src *source) compile() (*program, error) {
-	compiler, loader := santhosh.NewCompiler(), newLoader(src)
+func (src *source) compile() (*santhosh.Schema, error) {
+	compiler := santhosh.NewCompiler()
 	compiler.DefaultDraft(santhosh.Draft7)
 	compiler.AssertFormat()
-	compiler.UseLoader(loader)
+	compiler.UseLoader(newLoader(src))
 	if err := compiler.AddResource(rootURL, src.document); err != nil {
 		return nil, fmt.Errorf("invalid JSON Schema: %w", err)
 	}
@@ -52,30 +51,36 @@ func (src *source) compile() (*program, error) {
 	if err != nil {
 		return nil, fmt.Errorf("invalid JSON Schema: %w", err)
 	}
-	p := &program{source: root, nodes: map[*santhosh.Schema]*node{nil: nil}, recursive: isRecursive(root)}
-	if slices.ContainsFunc(reachable([]*santhosh.Schema{root}, allSubschemas), isDynamic) {
-		p.resources = &resources{compiler: compiler, documents: loader.loaded, byLocation: map[string]*resource{}}
+	for _, s := range reachable([]*santhosh.Schema{root}, allSubschemas) {
+		replaceBounds(s)
+		if s.PropertyNames != nil {
+			s.PropertyNames, s.Extensions = nil, append(s.Extensions, propertyNames{s.PropertyNames})
+		}
 	}
-	p.root = p.node(root)
-	p.nodes, p.resources = nil, nil
-	return p, nil
+	return root, nil
 }
 
-// parseTree gives a schema's text in the form that the library takes.
-func parseTree(text string) (any, error) {
-	if _, refusal := new(document).parse([]byte(text)); refusal != nil {
-		return nil, errors.New(refusal.Error()) // the schema is at fault, so this is no PayloadError
+// propertyNames replaces the library's check, whose failures share their path with later values
+// and so come to point at the wrong object.
+type propertyNames struct{ schema *santhosh.Schema }
+
+// Validate implements santhosh.SchemaExt.
+func (p propertyNames) Validate(ctx *santhosh.ValidatorContext, value any) {
+	members, _ := value.(map[string]any)
+	for name := range members {
+		if p.schema.Validate(name) != nil {
+			ctx.AddError(&kind.PropertyNames{Property: name})
+		}
 	}
-	return santhosh.UnmarshalJSON(strings.NewReader(text))
 }
 
 var knownDraft = regexp.MustCompile(`^https?://json-schema\.org/(draft-0[467]|draft/2019-09|draft/2020-12)/schema#?$`)
 
 // parseDocument drops a $schema that names no known draft, which leaves draft 7, as in the registry.
 func parseDocument(text string) (any, error) {
-	document, err := parseTree(text)
-	if err != nil {
-		return nil, err
+	document, refusal := new(parser).parse([]byte(text))
+	if refusal != nil {
+		return nil, errors.New(refusal.Error()) // the schema is at fault, so this is no PayloadError
 	}
 	if members, ok := document.(map[string]any); ok {
 		if draft, _ := members["$schema"].(string); !knownDraft.MatchString(draft) {

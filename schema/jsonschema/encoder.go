@@ -1,11 +1,11 @@
 // Package jsonschema checks JSON payloads against a JSON Schema and passes them on unchanged.
-//
-// A library reads the schema. Its keywords are applied here, since the library's own validator
-// allocates at every value, and takes exponential time on a schema for a tree of several kinds of node.
 package jsonschema
 
 import (
+	"errors"
 	"sync"
+
+	santhosh "github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/outboxrouter/outbox-router/schema"
 )
@@ -15,7 +15,15 @@ const maxPooledPayload = 1 << 20
 
 // An Encoder checks payloads against one JSON Schema. It is safe for concurrent use.
 type Encoder struct {
-	checkers sync.Pool
+	root       *santhosh.Schema
+	validators sync.Pool
+}
+
+// A validator serves one payload at a time.
+type validator struct {
+	parser parser
+	root   *santhosh.Schema
+	memo   *memo // for a recursive schema
 }
 
 // Compile parses a schema. A $ref can reach the references and nothing else.
@@ -24,23 +32,32 @@ func Compile(text string, references []schema.Reference) (*Encoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	compiled, err := source.compile()
+	root, err := source.compile()
 	if err != nil {
 		return nil, err
 	}
-	e := new(Encoder)
-	e.checkers.New = func() any { return &checker{program: compiled, scope: new(scope)} }
+	e := &Encoder{root: root}
+	recursive := isRecursive(root)
+	e.validators.New = func() any {
+		v := &validator{root: root}
+		if recursive {
+			// A memo is built into a compiled schema, so each validator needs a copy of its own.
+			v.root, _ = source.compile() // it has compiled before
+			v.memo = installMemo(v.root)
+		}
+		return v
+	}
 	return e, nil
 }
 
 // Append implements schema.Encoder.
 func (e *Encoder) Append(dst, payload []byte) ([]byte, error) {
-	c := e.checkers.Get().(*checker)
+	v := e.validators.Get().(*validator)
 	if len(payload) <= maxPooledPayload {
-		defer e.checkers.Put(c)
+		defer e.validators.Put(v)
 	}
-	if refusal := c.check(payload); refusal != nil {
-		markFields(c.source, refusal.Path)
+	if refusal := v.check(payload); refusal != nil {
+		markFields(e.root, refusal.Path)
 		return dst, refusal
 	}
 	return append(dst, payload...), nil
@@ -48,3 +65,27 @@ func (e *Encoder) Append(dst, payload []byte) ([]byte, error) {
 
 // AppendJSON implements schema.Codec. A body is the payload itself.
 func (e *Encoder) AppendJSON(dst, body []byte) ([]byte, error) { return e.Append(dst, body) }
+
+func (v *validator) check(payload []byte) *schema.PayloadError {
+	value, refusal := v.parser.parse(payload)
+	if refusal != nil {
+		return refusal
+	}
+	if v.memo != nil {
+		v.memo.reset(len(payload))
+	}
+	failure := report(v.root.Validate(value))
+	if v.memo != nil && v.memo.exhausted() {
+		return &schema.PayloadError{Rule: "nested too deeply for the choices in this schema's dynamic references"}
+	}
+	if failure != nil {
+		return explain(failure, value)
+	}
+	return nil
+}
+
+// report is the error of a validation, which has no other type, or nil.
+func report(err error) *santhosh.ValidationError {
+	failure, _ := errors.AsType[*santhosh.ValidationError](err)
+	return failure
+}

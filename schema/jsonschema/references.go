@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -14,11 +13,10 @@ import (
 // some schema wrote it, so the loader learns the address that a name stands for from that schema.
 type loader struct {
 	byName, byURL map[string]any
-	loaded        map[string]any // those of byURL that are in use, and the schema itself
 }
 
 func newLoader(src *source) *loader {
-	l := &loader{byName: src.references, byURL: map[string]any{}, loaded: map[string]any{}}
+	l := &loader{byName: src.references, byURL: map[string]any{}}
 	for _, name := range slices.Sorted(maps.Keys(l.byName)) {
 		document := l.byName[name]
 		l.know(resolve(resolve(rootURL, idOf(src.document)), name), document)
@@ -36,8 +34,7 @@ func (l *loader) know(address string, document any) {
 }
 
 func (l *loader) learn(document any, address string) {
-	l.loaded[address] = document
-	eachObject(document, address, "", func(members map[string]any, base, _ string) {
+	eachObject(document, address, func(members map[string]any, base string) {
 		if document, ok := l.byName[refOf(members)]; ok {
 			l.know(resolve(base, refOf(members)), document)
 		}
@@ -56,12 +53,12 @@ func (l *loader) Load(address string) (any, error) {
 
 // Outline gives a schema's $id, if any, and each $ref that leads outside it, without the fragment.
 func Outline(text string) (id string, imports []string, err error) {
-	document, err := parseTree(text)
-	if err != nil {
-		return "", nil, err
+	document, refusal := new(parser).parse([]byte(text))
+	if refusal != nil {
+		return "", nil, errors.New(refusal.Error())
 	}
 	inside, targets := map[string]bool{}, map[string]string{}
-	eachObject(document, rootURL, "", func(members map[string]any, base, _ string) {
+	eachObject(document, rootURL, func(members map[string]any, base string) {
 		inside[base] = true
 		if ref := refOf(members); ref != "" && !knownDraft.MatchString(ref) {
 			targets[ref] = resolve(base, ref)
@@ -71,30 +68,26 @@ func Outline(text string) (id string, imports []string, err error) {
 	return idOf(document), slices.Sorted(maps.Keys(targets)), nil
 }
 
-// eachObject visits the subschemas of a document, each with the address that its $ref is relative to,
-// and with its JSON pointer as a URL's fragment has it.
-func eachObject(value any, base, pointer string, visit func(members map[string]any, base, pointer string)) {
-	step := func(name string) string {
-		return "/" + url.PathEscape(strings.ReplaceAll(strings.ReplaceAll(name, "~", "~0"), "/", "~1"))
-	}
+// eachObject visits the subschemas of a document, each with the address that its $ref is relative to.
+func eachObject(value any, base string, visit func(members map[string]any, base string)) {
 	switch value := value.(type) {
 	case []any:
-		for i, item := range value {
-			eachObject(item, base, pointer+step(strconv.Itoa(i)), visit)
+		for _, item := range value {
+			eachObject(item, base, visit)
 		}
 	case map[string]any:
 		base = resolve(base, idOf(value))
-		visit(value, base, pointer)
+		visit(value, base)
 		for _, keyword := range slices.Sorted(maps.Keys(value)) {
 			switch keyword {
 			case "const", "default", "enum", "examples": // these hold data
 			case "properties", "patternProperties", "definitions", "$defs", "dependencies", "dependentSchemas": // and these, names
 				named, _ := value[keyword].(map[string]any)
 				for _, name := range slices.Sorted(maps.Keys(named)) {
-					eachObject(named[name], base, pointer+step(keyword)+step(name), visit)
+					eachObject(named[name], base, visit)
 				}
 			default:
-				eachObject(value[keyword], base, pointer+step(keyword), visit)
+				eachObject(value[keyword], base, visit)
 			}
 		}
 	}

@@ -65,7 +65,31 @@ func forOtherMembers(s *santhosh.Schema) []*santhosh.Schema {
 }
 
 func allSubschemas(s *santhosh.Schema) []*santhosh.Schema {
-	return slices.AppendSeq(slices.Concat(inPlace(s), forElements(s), forOtherMembers(s), []*santhosh.Schema{s.PropertyNames}), maps.Values(s.Properties))
+	return slices.AppendSeq(slices.Concat(inPlace(s), forElements(s), forOtherMembers(s)), maps.Values(s.Properties))
+}
+
+// replaceChildren passes each subschema of s for a member or element, or nil, through replace.
+func replaceChildren(s *santhosh.Schema, replace func(*santhosh.Schema) *santhosh.Schema) {
+	for name, child := range s.Properties {
+		s.Properties[name] = replace(child)
+	}
+	for pattern, child := range s.PatternProperties {
+		s.PatternProperties[pattern] = replace(child)
+	}
+	for _, child := range []**santhosh.Schema{&s.Items2020, &s.Contains, &s.UnevaluatedItems, &s.UnevaluatedProperties} {
+		*child = replace(*child)
+	}
+	for _, keyword := range []*any{&s.Items, &s.AdditionalItems, &s.AdditionalProperties} {
+		if child, ok := (*keyword).(*santhosh.Schema); ok {
+			*keyword = replace(child)
+		}
+	}
+	tuple, _ := s.Items.([]*santhosh.Schema)
+	for _, children := range [][]*santhosh.Schema{tuple, s.PrefixItems} {
+		for i, child := range children {
+			children[i] = replace(child)
+		}
+	}
 }
 
 // subschemas reads a keyword that may hold a schema, a list of them or something else.
@@ -77,21 +101,4 @@ func subschemas(keyword any) []*santhosh.Schema {
 		return keyword
 	}
 	return nil
-}
-
-func isDynamic(s *santhosh.Schema) bool { return s.DynamicRef != nil || s.RecursiveRef != nil }
-
-func isRecursive(root *santhosh.Schema) bool {
-	open := map[*santhosh.Schema]bool{nil: false} // true while its subschemas are being searched
-	var search func(*santhosh.Schema) bool
-	search = func(s *santhosh.Schema) bool {
-		if isOpen, seen := open[s]; seen {
-			return isOpen
-		}
-		open[s] = true
-		found := isDynamic(s) || slices.ContainsFunc(allSubschemas(s), search)
-		open[s] = false
-		return found
-	}
-	return search(root)
 }

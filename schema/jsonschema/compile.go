@@ -53,6 +53,9 @@ func (src *source) compile() (*santhosh.Schema, error) {
 	}
 	for _, s := range reachable([]*santhosh.Schema{root}, allSubschemas) {
 		replaceBounds(s)
+		if s.Ref != nil && s.DraftVersion < 2019 {
+			s.Const = nil // these drafts ignore all that stands beside a $ref, but the library overlooks this one
+		}
 		if s.PropertyNames != nil {
 			s.PropertyNames, s.Extensions = nil, append(s.Extensions, propertyNames{s.PropertyNames})
 		}

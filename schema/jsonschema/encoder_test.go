@@ -80,6 +80,7 @@ func examples() []example {
 		{`{"$schema":"https://example.com/mine","items":[true],"if":true,"then":{"minItems":2}}`, `[1]`, "$: must have at least 2 items"},
 		{`{"$schema":"http://json-schema.org/schema#","items":[true],"additionalItems":false}`, `[1,2]`, "$: has more items than the schema lists"},
 		{`{` + draft4 + `,"minimum":1,"exclusiveMinimum":true}`, `1`, "$: must be more than 1"},
+		{`{"definitions":{"any":true},"items":{"$ref":"#/definitions/any","const":1}}`, `[2]`, ""},
 		{`{` + draft6 + `,"if":true,"then":false}`, `1`, ""},
 		{`{` + draft2019 + `,"dependentRequired":{"a":["b"]}}`, `{"a":1}`, `$.b: required when "a" is present`},
 		{`{` + draft2020 + `,"prefixItems":[{"format":"uuid"}]}`, `["secret"]`, "$[0]: not a valid uuid"},

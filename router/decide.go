@@ -113,11 +113,11 @@ func (r *Router) admit(rt *route, row *Row, facts Facts, space *Workspace, d *De
 func (rt *route) checkRequired(row *Row, d *Decision) error {
 	for _, name := range rt.RequireHeaders {
 		if len(event.HeaderValue(d.Headers, name)) == 0 || name == event.HeaderCorrelationID && d.uncorrelated {
-			return fmt.Errorf("the route requires header %s, and the row's headers lack it", name)
+			return fmt.Errorf("the route requires header %s, and the row's headers lack it; write it with the event, or take it out of require_headers", name)
 		}
 	}
 	if rt.CloudEvents && len(row.EventType) == 0 {
-		return errors.New("a CloudEvent needs a type, and the row has no event_type")
+		return errors.New("a CloudEvent needs a type, and the row has no event_type; check source.columns.event_type")
 	}
 	return nil
 }

@@ -109,7 +109,7 @@ func (rt *route) contract(row *Row, target string) (string, schema.Choice, error
 		return rt.fixedSubject, choice, nil
 	}
 	if len(row.EventVersion) == 0 && strings.Contains(rt.Subject, versionPlaceholder) {
-		return "", choice, fmt.Errorf("the route's subject is %s, and the row has no event_version", rt.Subject)
+		return "", choice, fmt.Errorf("the route's subject is %s, and the row has no event_version; check source.columns.event_version", rt.Subject)
 	}
 	name := SubjectName(rt.Subject, target, string(row.EventType), string(row.EventVersion))
 	if err := checkSubjectName(name, rt.Subject); err != nil {

@@ -36,7 +36,7 @@ func (s *Service) serve(ctx context.Context) (stop func()) {
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	go func() {
 		if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
-			s.log.Error("HTTP has stopped; routing goes on", "error", err)
+			s.log.Error("HTTP has stopped; routing goes on, and a restart brings back the metrics and the page", "error", err)
 		}
 	}()
 	return func() { _ = server.Close() }

@@ -16,7 +16,7 @@ func (s *Service) Reload(ctx context.Context, next *config.Config, err error) {
 		err = errors.New("the routes now need a registry, and only a restart can add one")
 	}
 	if s.reloadFailed.Store(err != nil); err != nil {
-		s.log.Error("the configuration was not reloaded; the old routes stay", "error", err.Error())
+		s.log.Error("the configuration was not reloaded; the old routes stay until you correct it and send SIGHUP again", "error", err.Error())
 		return
 	}
 	running := *s.config

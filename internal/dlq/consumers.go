@@ -103,7 +103,7 @@ func (o *ConsumerOffice) produce(ctx context.Context, records []*kgo.Record) err
 			}
 		}
 		if err := o.Admin.ProduceSync(ctx, records[:count]...).FirstErr(); err != nil {
-			return fmt.Errorf("writing to %s: %w", records[0].Topic, err)
+			return fmt.Errorf("topic %s does not take the records; check that this login may Write it, and run `outbox-router topics apply`: %w", records[0].Topic, err)
 		}
 		records = records[count:]
 	}

@@ -22,7 +22,7 @@ type Item struct {
 
 // Consumer names the consumer that failed, and is empty for a router's letter.
 func (i Item) Consumer() string {
-	if i.Format != deadletter.Consumed {
+	if !i.Format.OfConsumer() {
 		return ""
 	}
 	return i.Pipeline

@@ -98,23 +98,30 @@ func (r *Releaser) next(ctx context.Context, owns func(deadletter.Source) bool) 
 	before := r.Ledger.Version()
 	replays, err := members(step, r.Admin, LockGroup(r.Group))
 	if err != nil && !errors.Is(err, kerr.GroupAuthorizationFailed) { // then no replay can run either
-		return nil, false, fmt.Errorf("held letters wait, because consumer group %s cannot be described: %w", LockGroup(r.Group), err)
+		return nil, false, fmt.Errorf("held letters wait, because consumer group %s cannot be described; check the brokers, and that this login may Read the group: %w", LockGroup(r.Group), err)
 	}
 	// An open transaction can keep the ledger from catching up for a while; the follower reports real faults.
 	if replays > 0 || r.Letters.CatchUp(step) != nil {
 		return nil, false, nil // tried again soon
 	}
+	var unknown error
+	stuck := map[deadletter.Hold]bool{}
 	size, began := 0, time.Now()
 	for letter, err := range r.Letters.Read(ctx, r.released(before, owns, stepLetters)) {
 		if err != nil {
 			return inputs, false, err
+		}
+		hold := r.Ledger.Entry(&letter, deadletter.Place{}).Hold
+		if err := letter.CheckFormat(); err != nil || stuck[hold] {
+			unknown, stuck[hold] = cmp.Or(unknown, err), true // the other keys go on
+			continue
 		}
 		inputs = append(inputs, replayInput(&letter, began))
 		if size += len(letter.Value); size > stepBytes || time.Since(began) > stepTimeout {
 			return inputs, true, nil
 		}
 	}
-	return inputs, len(inputs) == stepLetters, nil
+	return inputs, len(inputs) == stepLetters, unknown
 }
 
 // replayInput copies the value, so that a few letters do not keep whole fetches in memory.

@@ -59,7 +59,7 @@ func (o *Office) Replay(ctx context.Context, filter Filter, payload []byte) (res
 func (r *replay) run(ctx context.Context, filter Filter, payload []byte) error {
 	routers, err := members(ctx, r.Admin, r.Group)
 	if err != nil {
-		return fmt.Errorf("consumer group %s cannot be described: %w", r.Group, err)
+		return fmt.Errorf("consumer group %s cannot be described; check the brokers, and that this login may Read the group: %w", r.Group, err)
 	}
 	if err := r.Letters.CatchUp(ctx); err != nil {
 		return err
@@ -169,6 +169,9 @@ func (o *Office) inBatches(ctx context.Context, places []deadletter.Place, filte
 			return err
 		}
 		if filter.matches(&letter) {
+			if err := letter.CheckFormat(); err != nil {
+				return err
+			}
 			batch = append(batch, letter)
 		}
 		// Letters that do not match count too: the batch keeps the fetches that they came in.

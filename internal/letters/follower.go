@@ -94,7 +94,7 @@ func (f *Follower) apply(record *kgo.Record) {
 	case !ok || f.pipeline != Consumers && letter.Pipeline != f.pipeline:
 	case !letter.Open():
 		f.ledger.Close(f.filedUnder(&letter))
-	case (letter.Format == deadletter.Consumed) == (f.pipeline == Consumers): // a router and consumers may share a topic
+	case letter.Format.OfConsumer() == (f.pipeline == Consumers): // a router and consumers may share a topic
 		letter.Origin = f.filedUnder(&letter)
 		f.ledger.Open(f.ledger.Entry(&letter, deadletter.Place{Partition: record.Partition, Offset: record.Offset}))
 	}

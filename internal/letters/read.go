@@ -35,7 +35,7 @@ func (f *Follower) visit(ctx context.Context, places []deadletter.Place, yield f
 	var fetched []*kgo.Record
 	for _, place := range places {
 		if int(place.Partition) >= len(ranges) {
-			return errors.New("it has been recreated")
+			return errors.New("it was deleted and created again meanwhile; `outbox-router verify` finds the events whose letters it lost")
 		}
 		if place.Partition != window.Partition || place.Offset < window.From || place.Offset >= window.To {
 			rest := ranges[place.Partition]

@@ -256,7 +256,7 @@ func (p *producer) connect(ctx context.Context) (err error) {
 	}
 	if _, _, err := client.ProducerID(ctx); err != nil {
 		client.Close()
-		return fmt.Errorf("the brokers do not grant transactional id %s, which exactly_once needs: %w", p.transactionalID, err)
+		return fmt.Errorf("the brokers do not grant transactional id %s, which exactly_once needs; check that this login may Write it: %w", p.transactionalID, err)
 	}
 	p.client = client
 	return nil

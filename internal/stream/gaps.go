@@ -87,11 +87,15 @@ func (w *watch) sourcesGroup() string { return w.Group + "-sources" }
 func (w *watch) load(ctx context.Context) (map[string]incarnation, error) {
 	offsets, err := kadm.NewClient(w.Admin).FetchOffsets(ctx, w.sourcesGroup())
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) && !errors.Is(err, kerr.GroupAuthorizationFailed) {
-		return nil, fmt.Errorf("consumer group %s cannot be read: %w", w.sourcesGroup(), err)
+		return nil, fmt.Errorf("consumer group %s cannot be read; check the brokers, and that this login may Read the group: %w", w.sourcesGroup(), err)
 	}
 	found, _ := offsets.Lookup(w.DeadLetterTopic, 0)
 	var stored storedIncarnations
 	if json.Unmarshal([]byte(found.Metadata), &stored) != nil || stored.Format != metadataFormat {
+		if stored.Format > metadataFormat {
+			w.Log.Warn("a newer release has recorded the raw topics, so one that was recreated since goes unnoticed; `outbox-router verify` finds any missing event",
+				"group", w.sourcesGroup())
+		}
 		return nil, nil //nolint:nilerr // nothing is known yet
 	}
 	return stored.Topics, nil

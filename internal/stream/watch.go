@@ -76,7 +76,7 @@ func (w *watch) check(ctx context.Context) (err error) {
 	}
 	committed, err := kadm.NewClient(w.Admin).FetchOffsets(ctx, w.Group)
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return fmt.Errorf("the offsets of consumer group %s cannot be read: %w", w.Group, err)
+		return fmt.Errorf("the offsets of consumer group %s cannot be read; check the brokers, and that this login may Read the group: %w", w.Group, err)
 	}
 	for _, held := range ranges {
 		p, id := partition{held.Topic, held.Partition}, strconv.Itoa(int(held.Partition))

@@ -5,6 +5,7 @@
 package deadletter
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -39,6 +40,18 @@ const (
 	Consumed  Format = "consumed/1"  // the value of a record that a consumer failed on; Key and EventHeaders are whole
 	Discarded Format = "discarded/1" // no value: the mark that a discard leaves
 )
+
+// OfConsumer reports whether a consumer writes this format, in any of its versions.
+func (f Format) OfConsumer() bool { return strings.HasPrefix(string(f), "consumed/") }
+
+// CheckFormat refuses a letter of a newer release. Writing it again would drop what this one cannot read.
+func (l *Letter) CheckFormat() error {
+	switch l.Format {
+	case RawRecord, TableRow, Consumed, Discarded:
+		return nil
+	}
+	return fmt.Errorf("letter %s is left as it is, because this release does not know its format %.40q; use a newer one", l.Origin.Key(l.Pipeline), l.Format)
+}
 
 // With these caps and the router's limit on keys, the headers of a router's letter stay under 64 KiB.
 const (

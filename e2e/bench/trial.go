@@ -5,11 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/outboxrouter/outbox-router/e2e/pipeline"
@@ -38,7 +35,7 @@ type trial struct {
 	lab       *lab
 	label     string
 	processes []*proc.Process
-	profilers []*proc.Process
+	profiler  *proc.Process // of the first router, under -profile
 }
 
 // withTrial calls use once the trial's topics and subjects exist and the servers are at rest, and then removes it all.
@@ -88,33 +85,20 @@ func (t *trial) startRouter(ctx context.Context) (*pipeline.Router, error) {
 		return nil, err
 	}
 	t.processes = append(t.processes, router.Process)
-	if t.lab.profiles == "" || len(t.profilers) > 0 {
-		return router, nil
-	}
-	if err := os.MkdirAll(t.lab.profiles, 0o755); err != nil {
-		return nil, err
-	}
-	file := filepath.Join(t.lab.profiles, t.label)
-	perf := exec.CommandContext(ctx, "perf", "record", "-g", "-F", "499", "-p", fmt.Sprint(router.PID()), "-o", file+".perf")
-	profiler, err := proc.Start(perf, file+".log", syscall.SIGKILL)
-	if err == nil {
-		t.profilers = append(t.profilers, profiler)
+	if t.lab.profiles != "" && t.profiler == nil {
+		t.profiler, err = startProfiler(ctx, router.Process, filepath.Join(t.lab.profiles, t.label+".perf"), t.Path("perf.log"))
 	}
 	return router, err
 }
 
 // stop ends the trial's programs. What they have committed stays.
 func (t *trial) stop(ctx context.Context) (err error) {
-	for _, profiler := range t.profilers {
-		// perf writes its file and then dies of the signal, so only an exit code is a failure.
-		if exit, ok := errors.AsType[*exec.ExitError](profiler.Stop(ctx, syscall.SIGINT)); ok && exit.Exited() {
-			err = fmt.Errorf("perf: %w\n%s", exit, profiler.Log())
-		}
+	if t.profiler != nil {
+		err = stopProfiler(ctx, t.profiler)
 	}
 	for _, process := range t.processes {
 		process.Kill()
 	}
-	t.profilers = nil
 	return err
 }
 

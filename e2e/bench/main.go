@@ -31,7 +31,7 @@ func works() map[string]work {
 		"route": (*lab).measureRouting, "latency": (*lab).measureLatency, "formats": (*lab).measureFormats,
 		"database": (*lab).measureDatabase, "wide": (*lab).measureWide, "lifecycle": (*lab).measureLifecycle,
 		"commands": (*lab).measureCommands,
-		"poll":     func(l *lab, ctx context.Context) error { return measurePolling(ctx, l.site, l.routerConfig) },
+		"poll":     (*lab).measurePolling,
 	}
 }
 

@@ -20,7 +20,7 @@ const (
 	leftSlot                          // the slot is known not to hold it
 	late                              // its record is a replay or a repair
 	onFormer                          // a committed record on a topic that may have been its target before
-	byType                            // it names no topic, so the routes choose one
+	byType                            // it names no topic, and the routes choose one
 
 	// With none of these, a row needs a closer look.
 	explained    = onTopic | inLetter | inDiscard | queued

@@ -84,10 +84,11 @@ func (s *survey) list(ctx context.Context) error {
 			} else if upstream.State == NoSlot && head.Status == table.Pending {
 				found = queued
 			}
-			if head.Topic == "" {
+			topic := target(head)
+			if head.Topic == "" && topic != "" {
 				found |= byType
 			}
-			s.rows.add(ofRow(head), target(head), found)
+			s.rows.add(ofRow(head), topic, found)
 			if head.CreatedAt.Before(s.oldest) {
 				s.oldest = head.CreatedAt
 			}
@@ -182,7 +183,7 @@ func (s *survey) each(ctx context.Context, visit func(*table.Head, Verdict) erro
 			}
 			target := s.targets[e.topic()]
 			target.surely = later(target.surely, s.former.since(e, target.first))
-			if e.has(byType) && s.rows.topics[e.topic()] == "" {
+			if heads[i].Topic == "" && s.rows.topics[e.topic()] == "" {
 				target.surely = never() // a route that is gone may have sent it anywhere
 			}
 			verdict := judge(&heads[i], e, circumstances{s.slotEmptied, target, s.rawSince})

@@ -1,12 +1,12 @@
 package outbox
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -23,8 +23,10 @@ func (r *row) texts() []string {
 func (r *row) checkSize() error {
 	size := len(`"PUBLISHED"`) // the longest status, so that the row still fits once it is marked
 	for _, text := range r.texts() {
-		once, _ := escapedSizes(text)
-		size += once
+		for _, c := range text {
+			once, _ := escapedSizes(c)
+			size += once
+		}
 	}
 	for _, document := range []string{r.Payload, r.Headers} {
 		more, err := documentSize(document)
@@ -39,101 +41,86 @@ func (r *row) checkSize() error {
 	return nil
 }
 
-// escapedSizes gives the size of a text within a JSON string, and of that within another.
-func escapedSizes(text string) (once, twice int) {
-	for _, c := range text {
-		first, second := utf8.RuneLen(c), utf8.RuneLen(c)
-		switch {
-		case c == '"' || c == '\\':
-			first, second = 2, 4
-		case c == '\b' || c == '\f' || c == '\n' || c == '\r' || c == '\t':
-			first, second = 2, 3
-		case c < ' ':
-			first, second = 6, 7
-		case c > 0xFFFF: // Connect escapes both surrogates
-			first, second = 12, 12
-		}
-		once, twice = once+first, twice+second
+// escapedSizes gives the size of a character within a JSON string, and of that within another.
+func escapedSizes(c rune) (once, twice int) {
+	switch {
+	case c == '"' || c == '\\':
+		return 2, 4
+	case c == '\b' || c == '\f' || c == '\n' || c == '\r' || c == '\t':
+		return 2, 3
+	case c < ' ':
+		return 6, 7
+	case c > 0xFFFF: // Connect escapes both surrogates
+		return 12, 12
 	}
-	return once, twice
+	return utf8.RuneLen(c), utf8.RuneLen(c)
 }
 
-// documentSize gives the size of JSON as jsonb prints it, within a JSON string. It stops past the limit.
+// documentSize gives the size of valid, compact JSON as jsonb prints it, within a JSON string.
+// It stops past the limit. The tokens of encoding/json would take most of a write's time.
 func documentSize(document string) (size int, err error) {
-	in := json.NewDecoder(strings.NewReader(document))
-	in.UseNumber()
-	for first := true; size <= MaxEventBytes; {
-		start := in.InputOffset()
-		token, err := in.Token()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return 0, err
-		}
-		if !first && token != json.Delim('}') && token != json.Delim(']') {
-			size += len(", ") // or ": "
-		}
-		first = token == json.Delim('{') || token == json.Delim('[')
-		switch value := token.(type) {
-		case string:
-			if strings.Contains(value, "\x00") {
-				return 0, errors.New(`its Payload holds \u0000, which PostgreSQL's jsonb cannot keep`)
+	for document != "" && size <= MaxEventBytes && err == nil {
+		printed, length := 1, 1
+		switch c := document[0]; {
+		case c == ':' || c == ',':
+			printed = len(", ")
+		case c == '"':
+			printed, length, err = stringSize(document)
+		case c == '-' || c >= '0' && c <= '9':
+			if length = strings.IndexAny(document, ",]}"); length < 0 {
+				length = len(document)
 			}
-			if strings.ContainsRune(value, utf8.RuneError) && hasLoneSurrogate(document[start:in.InputOffset()]) {
-				return 0, errors.New(`its Payload holds half a surrogate pair, such as \ud83d, which PostgreSQL's jsonb cannot keep`)
-			}
-			_, twice := escapedSizes(value)
-			size += twice + len(`\"\"`)
-		case json.Number:
-			whole, fraction := digits(value)
-			if whole > mostWholeDigits || fraction > mostFractionDigits {
-				return 0, errors.New("its Payload holds a number with more digits than PostgreSQL's jsonb can keep")
-			}
-			size += numberSize(value)
-		case json.Delim:
-			size++
-		case bool:
-			size += len(strconv.FormatBool(value))
-		case nil:
-			size += len("null")
+			printed, err = numberSize(document[:length])
 		}
+		size, document = size+printed, document[length:]
 	}
-	return size, nil
+	return size, err
 }
 
-// hasLoneSurrogate reads the escapes of a valid JSON string. JavaScript writes such a one for an emoji cut in two.
-func hasLoneSurrogate(literal string) bool {
-	afterHigh := false
-	for i := 0; i < len(literal); i++ {
-		var unit uint64
-		if strings.HasPrefix(literal[i:], `\u`) {
-			unit, _ = strconv.ParseUint(literal[i+2:i+6], 16, 16)
-			i += len(`uXXXX`)
-		} else if literal[i] == '\\' {
-			i++
+// stringSize measures the JSON string at the start of the text, and says how long it is there.
+func stringSize(text string) (size, length int, err error) {
+	for length = 1; text[length] != '"'; {
+		c, width := utf8.DecodeRuneInString(text[length:])
+		if c == '\\' {
+			c, width = unescape(text[length:])
 		}
-		if low := unit >= 0xDC00 && unit <= 0xDFFF; low != afterHigh {
-			return true
+		if c == 0 {
+			return 0, 0, errors.New(`its Payload holds \u0000, which PostgreSQL's jsonb cannot keep; remove it, or send that text in base64`)
+		} else if utf16.IsSurrogate(c) {
+			return 0, 0, errors.New(`its Payload holds half a surrogate pair, such as \ud83d, which PostgreSQL's jsonb cannot keep; cut texts between characters`)
 		}
-		afterHigh = unit >= 0xD800 && unit < 0xDC00
+		_, twice := escapedSizes(c)
+		size, length = size+twice, length+width
 	}
-	return false
+	return size + len(`\"\"`), length + 1, nil
 }
 
-// The limits of PostgreSQL's numeric.
-const mostWholeDigits, mostFractionDigits = 131072, 16383
-
-// digits counts a number's places before and after the point, once its exponent is written out.
-func digits(number json.Number) (whole, fraction int64) {
-	mantissa, exponent, _ := strings.Cut(strings.ToLower(string(number)), "e")
-	before, after, _ := strings.Cut(strings.TrimPrefix(mantissa, "-"), ".")
-	shift, _ := strconv.ParseInt(exponent, 10, 32) // none is zero, and too many the most
-	return int64(len(before)) + shift, int64(len(after)) - shift
+// unescape reads the escape at the start of the text. A surrogate is one that has no partner.
+func unescape(text string) (c rune, width int) {
+	const unitWidth = len(`\u0000`)
+	if text[1] != 'u' {
+		return rune("\"\\/\b\f\n\r\t"[strings.IndexByte(`"\/bfnrt`, text[1])]), 2
+	}
+	unit := func(text string) rune {
+		value, _ := strconv.ParseUint(text[2:unitWidth], 16, 16) // the JSON is valid
+		return rune(value)
+	}
+	if c = unit(text); strings.HasPrefix(text[unitWidth:], `\u`) {
+		if pair := utf16.DecodeRune(c, unit(text[unitWidth:])); pair != utf8.RuneError {
+			return pair, 2 * unitWidth
+		}
+	}
+	return c, unitWidth
 }
 
 // numberSize allows for an exponent, which jsonb writes out as zeros.
-func numberSize(number json.Number) int {
-	_, exponent, _ := strings.Cut(strings.ToLower(string(number)), "e")
-	zeros, _ := strconv.ParseUint(strings.TrimLeft(exponent, "+-"), 10, 24) // none is zero, and too many the most
-	return len(number) + int(zeros)
+func numberSize(number string) (int, error) {
+	const mostWholeDigits, mostFractionDigits = 131072, 16383 // the limits of PostgreSQL's numeric
+	mantissa, exponent, _ := strings.Cut(strings.ToLower(number), "e")
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(mantissa, "-"), ".")
+	shift, _ := strconv.ParseInt(cmp.Or(exponent, "0"), 10, 24) // too many is the most
+	if len(whole)+int(shift) > mostWholeDigits || len(fraction)-int(shift) > mostFractionDigits {
+		return 0, errors.New("its Payload holds a number with more digits than PostgreSQL's jsonb can keep; send it as a string")
+	}
+	return len(number) + int(max(shift, -shift)), nil
 }

@@ -71,7 +71,7 @@ func newInbox[Tx any](config Config, query sqltx.Query[Tx], transact func(contex
 	case config.Consumer == "":
 		return nil, errors.New("inbox: Config.Consumer is empty; give this consumer a lasting name, such as billing")
 	case config.Retention < 0:
-		return nil, errors.New("inbox: Config.Retention is negative")
+		return nil, errors.New("inbox: Config.Retention is negative; leave it zero for 30 days")
 	}
 	config.Table, config.Retention = sqltx.Table(cmp.Or(config.Table, DefaultTable)), cmp.Or(config.Retention, DefaultRetention)
 	return &Inbox[Tx]{config, query, transact}, nil
@@ -139,6 +139,8 @@ func (in *Inbox[Tx]) count(ctx context.Context, tx Tx, rows *int64, statement st
 		return nil
 	case sqltx.State(err) == sqltx.UndefinedTable:
 		return fmt.Errorf("inbox: create table %s with inbox.SQL, or set Config.Table: %w", in.config.Table, err)
+	case sqltx.State(err) == sqltx.InsufficientPrivilege:
+		return fmt.Errorf("inbox: grant SELECT, INSERT and DELETE on table %s to this login: %w", in.config.Table, err)
 	}
 	return fmt.Errorf("inbox: table %s: %w", in.config.Table, err)
 }

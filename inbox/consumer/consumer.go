@@ -136,13 +136,13 @@ func (c *Config) check(name string) error {
 	legal := regexp.MustCompile(`^[a-zA-Z0-9._-]+$`).MatchString
 	switch {
 	case len(c.Brokers) == 0:
-		return errors.New("Config.Brokers is empty")
+		return errors.New("Config.Brokers is empty; give at least one host:port")
 	case !legal(c.Topic):
-		return fmt.Errorf("Config.Topic %q is no topic's name", c.Topic)
+		return fmt.Errorf("Config.Topic %q is no topic's name; give the full one, of a-z, A-Z, 0-9, '.', '_' and '-'", c.Topic)
 	case !legal(name):
 		return fmt.Errorf("the inbox's consumer %q names the group and its letters; use only a-z, A-Z, 0-9, '.', '_' and '-'", name)
 	case c.Attempts < 0 || c.Backoff < 0:
-		return errors.New("Config.Attempts and Config.Backoff cannot be negative")
+		return errors.New("Config.Attempts and Config.Backoff cannot be negative; leave them zero for their defaults")
 	}
 	if err := deadletter.CheckTiers(c.RetryTiers); err != nil {
 		return fmt.Errorf("Config.RetryTiers: %w", err)

@@ -22,9 +22,10 @@ type lane struct {
 }
 
 // A lane with this many records in its queue fetches no more. Large records are bounded by bytes.
+// Either is about what a quick handler gets through in fetchWait, which it would otherwise sit out.
 const (
-	queuedRecords = 500
-	queuedBytes   = 1 << 20
+	queuedRecords = 1000
+	queuedBytes   = 8 << 20
 )
 
 // settleFunc returns once a record needs nothing more, or with false if ctx has ended before that.

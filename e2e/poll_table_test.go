@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -16,6 +18,7 @@ import (
 func TestPollingOtherTables(t *testing.T) {
 	inOwnDatabases(t, map[string]func(*testing.T, *appDatabase){
 		"any_column":     testARowReadsAsPostgreSQLWritesItInJSON,
+		"failures":       testAFailureNamesTheNextStep,
 		"large_rows":     testAPollStopsAtItsSizeWhenRowsGrow,
 		"largest_row":    testTheLargestRowCanBeMarked,
 		"narrow_columns": testMarksFitNarrowColumns,
@@ -139,6 +142,25 @@ func testMarksFitNarrowColumns(t *testing.T, db *appDatabase) {
 	check(t, opened.Stamp(ctx, []table.Stamp{{ID: due[1].ID, Status: table.Failed, Error: "held: by another"}}))
 	db.expect("PUBLISHED::t FAILED:no_r:f PENDING:down:f FAILED:held:f",
 		"SELECT string_agg(concat_ws(':', status::text, last_error, published_at IS NOT NULL), ' ' ORDER BY seq) FROM event_outbox")
+}
+
+func testAFailureNamesTheNextStep(t *testing.T, db *appDatabase) {
+	db.insertTexts("1", "generate_series(1, 1)")
+	ctx, opened := t.Context(), db.openTable()
+	db.exec("ALTER TABLE event_outbox DROP event_version, ADD CHECK (status <> 'FAILED')")
+	_, altered := opened.Poll(ctx, "partition_key", table.Skipping{}, 1, 1<<20)
+	refused := opened.Mark(ctx, table.Pending, []table.Mark{{Seq: 1, Status: table.Failed}})
+	options := opened.Options
+	options.Database = db.app.Config().ConnConfig
+	unentitled, err := table.Open(ctx, options)
+	check(t, err)
+	defer unentitled.Close()
+	_, forbidden := unentitled.AnyPending(ctx)
+	for want, err := range map[string]error{"start the router": altered, "must take PENDING": refused, "doctor": forbidden} {
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q in it", err, want)
+		}
+	}
 }
 
 func testASeqThatMayRepeatIsRefused(t *testing.T, db *appDatabase) {

@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/outboxrouter/outbox-router/e2e/await"
 	"github.com/outboxrouter/outbox-router/e2e/witness"
 	"github.com/outboxrouter/outbox-router/e2e/workload"
 )
@@ -139,4 +142,27 @@ func TestPollingRelayThatDiesBetweenSendingAndMarking(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestChangingModesAsTheManualSaysLeavesNoGap(t *testing.T) {
+	f := startPolling(t, "")
+	ctx := t.Context()
+	route := func(total int) {
+		f.commitOrders(orders(100)...) // while no router runs
+		router := f.startRouter()
+		f.commitOrders(orders(100)...)
+		f.awaitRows(total, published)
+		f.stopRouter(router)
+	}
+	route(200)
+
+	check(t, f.Configure("{source: {mode: debezium}, database: {mark_published: true}}"))
+	f.commitOrders(orders(100)...) // for the snapshot
+	f.setUp()
+	route(500)
+
+	_, _, err := await.Request(ctx, http.MethodPut, f.ConnectURL+"/connectors/"+f.Name+"/stop")
+	check(t, errors.Join(err, f.Configure("source: {mode: poll}")))
+	route(700)
+	check(t, f.auditOrders().Err())
 }

@@ -66,11 +66,11 @@ func newID() string { return uuid.Must(uuid.NewV7()).String() }
 func newRow(e Event, metadata event.Metadata) (row, error) {
 	switch {
 	case e.Type == "":
-		return row{}, errors.New("it has no Type")
+		return row{}, errors.New("it has no Type; name what happened, such as OrderPlaced")
 	case e.Key == "":
 		return row{}, errors.New("it has no Key; give the one that orders it, such as the aggregate's id")
 	case len(e.Key) > maxKeyBytes:
-		return row{}, fmt.Errorf("its Key has %d bytes; the limit is %d", len(e.Key), maxKeyBytes)
+		return row{}, fmt.Errorf("its Key has %d bytes; the limit is %d, so use an id or a hash", len(e.Key), maxKeyBytes)
 	case e.Version < 0 || e.Version > math.MaxInt32:
 		return row{}, fmt.Errorf("its Version is not from 1 to %d", math.MaxInt32)
 	}
@@ -86,7 +86,7 @@ func newRow(e Event, metadata event.Metadata) (row, error) {
 		// Clients choose keys, and one tenant's must not swallow another's event.
 		r.IdempotencyKey = url.PathEscape(headers[event.HeaderTenantID]) + "/" + url.PathEscape(e.Type) + "/" + e.IdempotencyKey
 		if len(r.IdempotencyKey) > maxIdempotencyBytes {
-			return row{}, fmt.Errorf("its IdempotencyKey, tenant and Type have over %d bytes together", maxIdempotencyBytes)
+			return row{}, fmt.Errorf("its IdempotencyKey, tenant and Type have over %d bytes together; use a hash of the key", maxIdempotencyBytes)
 		}
 	}
 	if slices.ContainsFunc(r.texts(), func(text string) bool { return !event.IsText(text) }) {
@@ -100,7 +100,7 @@ func newRow(e Event, metadata event.Metadata) (row, error) {
 	}
 	// PostgreSQL adds a space after each colon and comma.
 	if len(headers) > maxHeaders || len(r.Headers)+2*len(headers) > maxHeadersBytes {
-		return row{}, fmt.Errorf("it has over %d headers, or they take over %d bytes", maxHeaders, maxHeadersBytes)
+		return row{}, fmt.Errorf("it has over %d headers, or they take over %d bytes; move data into the Payload", maxHeaders, maxHeadersBytes)
 	}
 	return r, r.checkSize()
 }

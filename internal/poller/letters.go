@@ -60,7 +60,7 @@ func (t *term) markClosed(ctx context.Context) error {
 	began := time.Now()
 	ranges, err := scan.Ranges(ctx, t.Admin, t.DeadLetterTopic)
 	if err != nil {
-		return fmt.Errorf("dead-letter topic %s cannot be read: %w", t.DeadLetterTopic, err)
+		return t.unreadable(err)
 	}
 	for _, unread := range ranges {
 		if end := t.lettersEnd[unread.Partition]; end <= unread.To { // or else the topic is new
@@ -74,7 +74,7 @@ func (t *term) markClosed(ctx context.Context) error {
 		for !unread.Done() {
 			records, err := unread.Next(ctx, t.Admin)
 			if err != nil {
-				return fmt.Errorf("dead-letter topic %s cannot be read: %w", t.DeadLetterTopic, err)
+				return t.unreadable(err)
 			}
 			if err := t.markLetters(ctx, t.letterMarks(records)); err != nil {
 				return err
@@ -86,6 +86,10 @@ func (t *term) markClosed(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (t *term) unreadable(err error) error {
+	return fmt.Errorf("dead-letter topic %s cannot be read, so replayed and discarded rows stay FAILED for now: %w", t.DeadLetterTopic, err)
 }
 
 func (t *term) catchUp(ctx context.Context) error {

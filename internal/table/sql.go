@@ -87,7 +87,7 @@ func (t *Table) where(filter Filter) string {
 
 func (t *Table) check(filter Filter) error {
 	if !t.HasTime() && (!filter.Since.IsZero() || !filter.Before.IsZero()) {
-		return fmt.Errorf("table %s has no time column %s, so its rows cannot be picked by age", t.Name, t.Columns.CreatedAt)
+		return fmt.Errorf("table %s has no time column %s, so its rows cannot be picked by age; name one in source.columns.created_at", t.Name, t.Columns.CreatedAt)
 	}
 	return nil
 }

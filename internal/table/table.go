@@ -3,13 +3,16 @@ package table
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/outboxrouter/outbox-router/internal/sqltx"
 	"github.com/outboxrouter/outbox-router/router/debezium"
 )
 
@@ -99,9 +102,9 @@ func (t *Table) inspect(ctx context.Context) (err error) {
 	case len(t.all) == 0:
 		return fmt.Errorf("database %s has no table %s; run outbox.sql, or correct database.table", t.Database.Database, t.Name)
 	case !t.has(t.Columns.ID):
-		return fmt.Errorf("table %s has no column %s, so its events cannot be told apart", t.Name, t.Columns.ID)
+		return fmt.Errorf("table %s has no column %s, so its events cannot be told apart; name its id column in source.columns.id", t.Name, t.Columns.ID)
 	case t.Baseline.Seq != 0 && !t.HasSeq(), !t.Baseline.CreatedAt.IsZero() && !t.HasTime():
-		return fmt.Errorf("table %s lacks the column that database.baseline names", t.Name)
+		return fmt.Errorf("table %s lacks the column that database.baseline names; name it in source.columns, or remove the baseline", t.Name)
 	}
 	return nil
 }
@@ -151,5 +154,23 @@ func (t *Table) failed(doing string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("cannot %s table %s: %w", doing, t.Name, err)
+	return fmt.Errorf("cannot %s table %s: %w%s", doing, t.Name, err, advice(err))
+}
+
+func advice(err error) string {
+	if _, unconnected := errors.AsType[*pgconn.ConnectError](err); unconnected {
+		return "; check that PostgreSQL is up, and database.url"
+	}
+	const readOnlyTransaction, checkViolation, invalidText = "25006", "23514", "22P02"
+	switch sqltx.State(err) {
+	case sqltx.InsufficientPrivilege:
+		return "; `outbox-router doctor` gives the GRANT that is missing"
+	case sqltx.UndefinedColumn:
+		return "; if the table has been altered, start the router or the command again"
+	case readOnlyTransaction:
+		return "; database.url must lead to the primary"
+	case checkViolation, invalidText:
+		return "; its status column must take PENDING, PUBLISHED, FAILED and DISCARDED"
+	}
+	return ""
 }

@@ -169,7 +169,7 @@ func testASeqThatMayRepeatIsRefused(t *testing.T, db *appDatabase) {
 		"int UNIQUE": false, "int NOT NULL, ADD UNIQUE (seq, aggregate_id)": false,
 	} {
 		db.exec("ALTER TABLE event_outbox DROP seq; ALTER TABLE event_outbox ADD seq " + definition)
-		if err := db.openTable().CheckPolling(); (err == nil) != usable {
+		if err := db.openTable().CheckPolling(t.Context()); (err == nil) != usable {
 			t.Errorf("%s: %v", definition, err)
 		}
 	}

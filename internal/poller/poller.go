@@ -95,7 +95,7 @@ func (p *Poller) openTable(ctx context.Context) (err error) {
 	if p.table, err = p.OpenTable(ctx); err != nil {
 		return err
 	}
-	if err = p.table.CheckPolling(); err != nil {
+	if err = p.table.CheckPolling(ctx); err != nil {
 		p.table.Close()
 	}
 	return err

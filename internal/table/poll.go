@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 const (
@@ -22,15 +23,23 @@ const (
 )
 
 // CheckPolling says why the table cannot be polled, if it cannot.
-func (t *Table) CheckPolling() error {
+func (t *Table) CheckPolling(ctx context.Context) error {
 	if !t.HasSeq() {
 		return fmt.Errorf("polling needs an order, and table %s has no column %s; run `ALTER TABLE %s ADD %s BIGINT GENERATED ALWAYS AS IDENTITY UNIQUE`",
 			t.Name, t.Columns.Seq, t.quoted, quote(t.Columns.Seq))
 	}
+	var numbering Numbering
+	schema, name, _ := strings.Cut(t.Name, ".")
+	if err := t.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) (err error) {
+		numbering, err = ReadNumbering(ctx, conn.Conn(), schema, name, t.Columns.Seq)
+		return err
+	}); err != nil {
+		return t.failed("read", err)
+	}
 	// Rows are marked by their seq: one that shared it would be marked unsent, and one with none never.
-	if seq := t.column(t.Columns.Seq); !seq.Distinct || !seq.NotNull {
+	if !numbering.Distinct {
 		return fmt.Errorf("polling needs a number of its own for each row, and column %s of table %s may repeat or be NULL; "+
-			"add a column `BIGINT GENERATED ALWAYS AS IDENTITY UNIQUE`, and name it in source.columns.seq", seq.Name, t.Name)
+			"add a column `BIGINT GENERATED ALWAYS AS IDENTITY UNIQUE`, and name it in source.columns.seq", t.Columns.Seq, t.Name)
 	}
 	return t.CheckStamping()
 }

@@ -56,7 +56,6 @@ type column struct {
 	Name, Type string // the type has no length, so a cast to it cuts nothing
 	Length     int    // in characters; zero if there is no limit
 	NotNull    bool
-	Distinct   bool // it is an identity, a serial, or unique by itself
 	Indexed    bool // an index of all rows starts with it
 }
 
@@ -90,9 +89,6 @@ func Open(ctx context.Context, options Options) (*Table, error) {
 func (t *Table) inspect(ctx context.Context) (err error) {
 	rows, _ := t.pool.Query(ctx, `SELECT attname, format_type(atttypid, -1),
 			CASE WHEN atttypid IN ('varchar'::regtype, 'bpchar'::regtype) THEN greatest(atttypmod - 4, 0) ELSE 0 END, attnotnull,
-			attidentity <> ''
-				OR EXISTS (SELECT FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum AND pg_get_expr(adbin, adrelid) LIKE 'nextval(%')
-				OR EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisunique AND indnkeyatts = 1 AND indkey[0] = attnum AND indpred IS NULL),
 			EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisvalid AND indkey[0] = attnum AND indpred IS NULL)
 		FROM pg_attribute
 		WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, t.quoted)
@@ -130,7 +126,8 @@ func (t *Table) CheckIdentity() error {
 		return fmt.Errorf("column %s of table %s is of type %s; an audit needs a uuid, an integer or text", t.Columns.ID, t.Name, id)
 	}
 	if t.has(t.Columns.CreatedAt) && !t.HasTime() {
-		return fmt.Errorf("column %s of table %s is of type %s; an audit needs a timestamp", t.Columns.CreatedAt, t.Name, t.typeOf(t.Columns.CreatedAt))
+		return fmt.Errorf("column %s of table %s is of type %s; an audit needs a timestamp, so name one in source.columns.created_at, or set that to none",
+			t.Columns.CreatedAt, t.Name, t.typeOf(t.Columns.CreatedAt))
 	}
 	return nil
 }

@@ -44,7 +44,8 @@ type facts struct {
 
 	mu      sync.Mutex
 	entries map[factName]*fact
-	current *view // nil when an entry has changed
+	current *view                     // nil when an entry has changed
+	endedAt map[router.Kind]time.Time // of the latest read
 }
 
 type factName struct {
@@ -86,6 +87,7 @@ type fact struct {
 
 	done    chan struct{} // of the latest read
 	reading bool
+	queued  bool // the read waits for its turn
 	triedAt time.Time
 	err     error // of the latest read that has ended
 }
@@ -107,7 +109,7 @@ func (v *view) newer(other *view, basis router.Basis) bool {
 func newFacts(kafka *kgo.Client, reader *registry.Reader, metrics *metrics) *facts {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &facts{
-		kafka: kafka, registry: reader, metrics: metrics, ctx: ctx, cancel: cancel, entries: map[factName]*fact{},
+		kafka: kafka, registry: reader, metrics: metrics, ctx: ctx, cancel: cancel, entries: map[factName]*fact{}, endedAt: map[router.Kind]time.Time{},
 		slots: map[router.Kind]chan struct{}{
 			router.KindTopic:   make(chan struct{}, parallelReads),
 			router.KindSubject: make(chan struct{}, parallelReads),
@@ -171,15 +173,20 @@ func (f *facts) refresh(basis router.Basis, age time.Duration) <-chan struct{} {
 
 func (f *facts) start(name factName, entry *fact) {
 	done, previous := make(chan struct{}), entry.answer
-	entry.done, entry.reading, entry.triedAt = done, true, time.Now()
+	entry.done, entry.reading, entry.queued, entry.triedAt = done, true, true, time.Now()
 	f.running.Go(func() {
 		defer close(done)
+		f.slots[name.kind] <- struct{}{}
+		defer func() { <-f.slots[name.kind] }()
+		f.mu.Lock()
+		entry.queued, entry.triedAt = false, time.Now()
+		f.mu.Unlock()
 		got, err := f.read(name, previous)
 		f.metrics.lookedUp(name.kind, got, err)
 
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		entry.reading, entry.err = false, err
+		entry.reading, entry.err, f.endedAt[name.kind] = false, err, time.Now()
 		if err != nil {
 			return // what we had keeps working
 		}
@@ -193,8 +200,6 @@ func (f *facts) start(name factName, entry *fact) {
 }
 
 func (f *facts) read(name factName, previous answer) (got answer, err error) {
-	f.slots[name.kind] <- struct{}{}
-	defer func() { <-f.slots[name.kind] }()
 	ctx, cancel := context.WithTimeout(f.ctx, readTimeout)
 	defer cancel()
 	got.readAt = time.Now()
@@ -284,7 +289,8 @@ func (f *facts) outage(basis router.Basis) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	entry := f.entry(basis)
-	if entry.err != nil || !entry.reading || time.Since(entry.triedAt) < slowRead {
+	inMovingQueue := entry.queued && time.Since(f.endedAt[basis.Kind]) < slowRead
+	if entry.err != nil || !entry.reading || inMovingQueue || time.Since(entry.triedAt) < slowRead {
 		return entry.err
 	}
 	if basis.Kind == router.KindTopic {

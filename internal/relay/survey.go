@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/outboxrouter/outbox-router/router"
 )
@@ -62,16 +63,16 @@ func (r *Relay) readAll(ctx context.Context, names []router.Basis) {
 	for i, basis := range names {
 		reads[i] = r.facts.refresh(basis, 0)
 	}
-	for _, done := range reads {
-		slow, cancel := context.WithTimeout(ctx, slowRead)
+	for i := 0; i < len(reads); {
 		select {
-		case <-done:
-		case <-slow.Done():
-		}
-		gaveUp := slow.Err() != nil
-		cancel()
-		if gaveUp {
+		case <-reads[i]:
+			i++
+		case <-ctx.Done():
 			return
+		case <-time.After(slowRead):
+			if r.facts.outage(names[i]) != nil {
+				return
+			}
 		}
 	}
 }

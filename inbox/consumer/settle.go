@@ -27,6 +27,10 @@ func (s *session) settle(ctx context.Context, source deadletter.Source, record *
 	if !ours {
 		return true
 	}
+	// Passing over it would lose it, so its partition waits for a release that can read it.
+	if letter.Format != deadletter.Consumed {
+		return s.persist(ctx, "a retry topic is held up", letter.CheckFormat, "topic", source.Topic)
+	}
 	e, invalid := event.Parse(letter.Key, letter.EventHeaders)
 	if len(s.config.Types) > 0 && e.Type != "" && !slices.Contains(s.config.Types, e.Type) {
 		return true
@@ -54,7 +58,8 @@ func (s *session) settle(ctx context.Context, source deadletter.Source, record *
 		return false
 	}
 	// The error may quote the payload, so only the letter has it.
-	s.log.Warn("the event was set aside", "event_id", e.ID, "event_type", e.Type, "reason", failure.reason, "topic", topic)
+	s.log.Warn("the event was set aside; if it ends as a letter, `outbox-router dlq list --dlq TOPIC.dlq` says why",
+		"event_id", e.ID, "event_type", e.Type, "reason", failure.reason, "topic", topic)
 	return true
 }
 
@@ -63,7 +68,7 @@ func (s *session) settle(ctx context.Context, source deadletter.Source, record *
 func (c *Consumer) open(source deadletter.Source, record *kgo.Record) (letter deadletter.Letter, ours bool) {
 	if source.Topic != c.config.Topic {
 		letter, ok := letters.Parse(record)
-		return letter, ok && letter.Format == deadletter.Consumed && letter.Pipeline == c.name
+		return letter, ok && letter.Format.OfConsumer() && letter.Pipeline == c.name
 	}
 	letter = deadletter.Letter{
 		Pipeline: c.name, Format: deadletter.Consumed, TargetTopic: source.Topic,

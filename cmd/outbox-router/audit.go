@@ -1,12 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
-	"cmp"
-	"encoding/json"
-	"fmt"
-	"io"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -56,46 +50,6 @@ func withAudit(cmd *cobra.Command, c *cli, dryRun bool, work func(auditing) erro
 	// Most of the heap is one index with no pointers, so collecting sooner costs little.
 	defer debug.SetGCPercent(debug.SetGCPercent(30))
 	return work(a)
-}
-
-// A missingList writes a JSON report whose list of missing ids may be too long to keep.
-type missingList struct {
-	out    *bufio.Writer // nil without --json
-	listed int
-}
-
-func newMissingList(w io.Writer, asJSON bool) *missingList {
-	if !asJSON {
-		return &missingList{}
-	}
-	return &missingList{out: bufio.NewWriter(w)}
-}
-
-const missingOpening = "{\n  \"missing\": ["
-
-func (l *missingList) add(id string) error {
-	if l.out == nil {
-		return nil
-	}
-	before := ","
-	if l.listed++; l.listed == 1 {
-		before = missingOpening
-	}
-	quoted, _ := json.Marshal(id) // a string always encodes
-	_, err := fmt.Fprintf(safeJSON{l.out}, "%s\n    %s", before, quoted)
-	return err
-}
-
-// finish adds the members of a report, which is a struct that has some.
-func (l *missingList) finish(report any) error {
-	var members bytes.Buffer
-	err := writeJSON(&members, report)
-	before := "\n  "
-	if l.listed == 0 {
-		before = missingOpening
-	}
-	fmt.Fprintf(l.out, "%s],%s", before, bytes.TrimPrefix(members.Bytes(), []byte("{")))
-	return cmp.Or(err, l.out.Flush())
 }
 
 // tallyRows leaves out the verdicts that no row has.

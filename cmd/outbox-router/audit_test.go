@@ -10,7 +10,7 @@ import (
 func TestTheStreamedListOfMissingIDsIsJSON(t *testing.T) {
 	for _, ids := range [][]string{{}, {"a"}, {"a", "\"b\"\n"}} {
 		var out strings.Builder
-		list := newMissingList(&out, true)
+		list := newLongList[string](&out, true, "missing")
 		for _, id := range ids {
 			if err := list.add(id); err != nil {
 				t.Fatal(err)

@@ -37,7 +37,7 @@ password in ` + recovery.PasswordVariable + ".",
 				}
 				run.Auditor, run.Repair, run.Scope = a.Auditor, &audit.Repair{Office: a.office, TooOld: flags.tooOld}, flags.scope
 				run.DryRun, run.Step = flags.dryRun, a.Waiting
-				list := newMissingList(cmd.OutOrStdout(), flags.asJSON)
+				list := newLongList[string](cmd.OutOrStdout(), flags.asJSON, "missing")
 				result, err := run.Run(cmd.Context(), list.add)
 				a.clearProgress()
 				if err != nil {
@@ -69,7 +69,7 @@ func (c *cli) prepareRecovery(run *recovery.Recovery, cfg *config.Config) (err e
 	return err
 }
 
-func reportRecovery(cmd *cobra.Command, flags *repairFlags, list *missingList, result recovery.Result) error {
+func reportRecovery(cmd *cobra.Command, flags *repairFlags, list *longList[string], result recovery.Result) error {
 	const shown = 5
 	orphans := result.NotInTable.IDs
 	err := flags.print(cmd, list, result.Report, struct {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -58,12 +59,12 @@ func writeTable(w io.Writer, rows [][]string) error {
 		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	_ = table.Flush() // A Builder takes every write.
+	var trimmed bytes.Buffer
 	for line := range strings.Lines(aligned.String()) {
-		if _, err := fmt.Fprintln(w, strings.TrimRight(line, " \n")); err != nil {
-			return err
-		}
+		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
 	}
-	return nil
+	_, err := trimmed.WriteTo(w)
+	return err
 }
 
 // notef tells the user something beside a command's data.

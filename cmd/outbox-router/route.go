@@ -74,28 +74,25 @@ func (r *routeCommand) tryFile(cmd *cobra.Command, path string) error {
 	}
 	defer done()
 
-	var report struct {
-		Records []trial.Result `json:"records"`
-		trial.Summary
-	}
+	records := newLongList[trial.Result](cmd.OutOrStdout(), r.asJSON, "records")
 	t.Show = func(result trial.Result) error {
 		if !r.asJSON {
 			return showResult(cmd.OutOrStdout(), result)
 		}
-		report.Records = append(report.Records, result)
-		return nil
+		return records.add(result)
 	}
 	err = t.ReadFile(cmd.Context(), input)
 	if _, unreadable := errors.AsType[trial.FileError](err); unreadable {
 		return usagef("%s: %w", path, err)
 	}
-	if report.Summary = t.Summary(); err == nil && r.asJSON {
-		err = writeJSON(cmd.OutOrStdout(), report)
+	summary := t.Summary()
+	if err == nil && r.asJSON {
+		err = records.finish(summary)
 	}
 	if err != nil {
 		return err
 	}
-	return conclude(cmd, report.Summary)
+	return conclude(cmd, summary)
 }
 
 func (r *routeCommand) tryTopics(cmd *cobra.Command) error {

@@ -40,7 +40,7 @@ func (f *repairFlags) check() error {
 }
 
 // print shows a report, whose JSON form is whole, and whose text has more rows at the end.
-func (f *repairFlags) print(cmd *cobra.Command, list *missingList, report audit.Report, whole any, more ...[]string) (err error) {
+func (f *repairFlags) print(cmd *cobra.Command, list *longList[string], report audit.Report, whole any, more ...[]string) (err error) {
 	rows := tallyRows("", report.Tally)
 	if report.Counts[audit.Missing] == 0 {
 		rows = append(rows, []string{"0", audit.Missing.Meaning()})
@@ -87,7 +87,7 @@ It is safe beside live routers, and safe to interrupt and run again.`,
 				if repairs {
 					repair = &audit.Repair{Office: a.office, TooOld: flags.tooOld}
 				}
-				list := newMissingList(cmd.OutOrStdout(), flags.asJSON)
+				list := newLongList[string](cmd.OutOrStdout(), flags.asJSON, "missing")
 				report, err := a.Verify(cmd.Context(), flags.scope, repair, list.add)
 				a.clearProgress()
 				if err != nil {

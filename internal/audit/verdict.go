@@ -64,6 +64,10 @@ func judge(head *table.Head, e *entry, c circumstances) Verdict {
 	case e.has(queued):
 		return OnItsWay
 	}
+	return judgeUnseen(head, e, c)
+}
+
+func judgeUnseen(head *table.Head, e *entry, c circumstances) Verdict {
 	since := func(horizon time.Time) bool { return horizon.IsZero() || head.CreatedAt.After(horizon) }
 	neverCaptured := !e.has(settled|passedOver) && since(c.rawSince)
 	// Only a repair can have sent such a row, and only compaction can have removed that record so soon.

@@ -31,16 +31,17 @@ func Faults() []Fault {
 type Finding struct {
 	Count    int
 	Examples []string
+	IDs      []string // of the examples' events
 }
 
 // Findings holds the faults that occurred.
 type Findings map[Fault]Finding
 
-func (f Findings) add(fault Fault, example string) {
+func (f Findings) add(fault Fault, id string, example func() string) {
 	const maxExamples = 3
 	finding := f[fault]
 	if finding.Count++; finding.Count <= maxExamples {
-		finding.Examples = append(finding.Examples, example)
+		finding.Examples, finding.IDs = append(finding.Examples, example()), append(finding.IDs, id)
 	}
 	f[fault] = finding
 }

@@ -97,7 +97,9 @@ func (l *Ledger) Audit(decode Decoder) *Audit {
 func (a *Audit) See(r Record) {
 	id, key := r.Header("event_id"), string(r.Key)
 	note := func(fault Fault, detail string) {
-		a.findings.add(fault, fmt.Sprintf("event %q of key %q at %s/%d@%d%s", id, key, r.Topic, r.Partition, r.Offset, detail))
+		a.findings.add(fault, id, func() string {
+			return fmt.Sprintf("event %q of key %q at %s/%d@%d%s", id, key, r.Topic, r.Partition, r.Offset, detail)
+		})
 	}
 	want, known := a.ledger.entries[id]
 	if !known {
@@ -150,7 +152,7 @@ func (a *Audit) alteration(r Record, want entry) string {
 func (a *Audit) Finish() Findings {
 	for id, want := range a.ledger.entries {
 		if !a.seen[want.rank] {
-			a.findings.add(Lost, fmt.Sprintf("event %q", id))
+			a.findings.add(Lost, id, func() string { return fmt.Sprintf("event %q", id) })
 		}
 	}
 	return a.findings

@@ -12,6 +12,8 @@ import (
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
+
+	"github.com/outboxrouter/outbox-router/e2e/await"
 )
 
 // Record is one record of a topic.
@@ -23,6 +25,8 @@ type Record struct {
 	Time       time.Time
 	Key, Value []byte
 	Headers    []kafka.Header
+	Producer   int64 // its id, or -1
+	Aborted    bool  // only ScanAll gives such records
 }
 
 // Header returns the value of the first header with that name, or "".
@@ -47,6 +51,17 @@ func (c *Cluster) Read(ctx context.Context, topic string) ([]Record, error) {
 
 // Scan is Read for topics too large to hold: it hands each record to visit.
 func (c *Cluster) Scan(ctx context.Context, topic string, visit func(Record) error) error {
+	return c.ScanAll(ctx, topic, func(r Record) error {
+		if r.Aborted {
+			return nil
+		}
+		return visit(r)
+	})
+}
+
+// ScanAll is Scan with the aborted records too. Both wait for the end of any transaction that has
+// written to the topic by now, and fail if it stays open.
+func (c *Cluster) ScanAll(ctx context.Context, topic string, visit func(Record) error) error {
 	spans, err := c.Spans(ctx, topic)
 	if err != nil {
 		return err
@@ -58,16 +73,8 @@ func (c *Cluster) Scan(ctx context.Context, topic string, visit func(Record) err
 			open:  map[int64]*transaction{},
 			visit: visit,
 		}
-		for s.next < span.LastOffset {
-			if err := s.fetch(ctx, c.Client); err != nil {
-				return fmt.Errorf("reading %s/%d at offset %d: %w", topic, span.Partition, s.next, err)
-			}
-		}
-		for _, unfinished := range s.open {
-			unfinished.ended = true
-		}
-		if err := s.release(); err != nil {
-			return err
+		if err := s.readTo(ctx, c.Client, span.LastOffset); err != nil {
+			return fmt.Errorf("reading %s/%d at offset %d: %w", topic, span.Partition, s.next, err)
 		}
 	}
 	return nil
@@ -91,16 +98,38 @@ type queued struct {
 	in *transaction // nil outside any
 }
 
+// ErrOpenTransaction means that it is not known whether some records count.
+var ErrOpenTransaction = errors.New("a transaction is still open")
+
+var errNoRecords = errors.New("the broker sent nothing before the partition's end")
+
+func (s *scan) readTo(ctx context.Context, client *kafka.Client, end int64) error {
+	for s.next < end {
+		if err := s.fetch(ctx, client); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, await.Limit)
+	defer cancel()
+	for len(s.queued) > 0 && s.queued[0].Offset < end {
+		first := s.queued[0]
+		if err := cmp.Or(ctx.Err(), s.fetch(ctx, client)); err != nil && !errors.Is(err, errNoRecords) {
+			return fmt.Errorf("%w, of producer %d from offset %d: %w", ErrOpenTransaction, first.Producer, first.Offset, err)
+		}
+	}
+	return nil
+}
+
 // release visits the queued records up to the first whose transaction is open.
 func (s *scan) release() error {
 	for ; len(s.queued) > 0; s.queued = s.queued[1:] {
-		switch first := s.queued[0]; {
-		case first.in == nil || first.in.committed:
-			if err := s.visit(first.Record); err != nil {
-				return err
-			}
-		case !first.in.ended:
+		first := s.queued[0]
+		if first.in != nil && !first.in.ended {
 			return nil
+		}
+		first.Aborted = first.in != nil && !first.in.committed
+		if err := s.visit(first.Record); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -108,7 +137,7 @@ func (s *scan) release() error {
 
 func (s *scan) fetch(ctx context.Context, client *kafka.Client) error {
 	response, err := client.Fetch(ctx, &kafka.FetchRequest{
-		Topic: s.place.Topic, Partition: s.place.Partition, Offset: s.next, MinBytes: 1, MaxBytes: 4 << 20,
+		Topic: s.place.Topic, Partition: s.place.Partition, Offset: s.next, MinBytes: 1, MaxBytes: 1 << 20,
 	})
 	if err != nil {
 		return err
@@ -118,7 +147,7 @@ func (s *scan) fetch(ctx context.Context, client *kafka.Client) error {
 	}
 	stream, ok := response.Records.(*protocol.RecordStream)
 	if !ok {
-		return errors.New("the broker sent nothing before the partition's end")
+		return errNoRecords
 	}
 	for _, batch := range stream.Records {
 		switch batch := batch.(type) {
@@ -157,15 +186,23 @@ func (s *scan) readBatch(batch *protocol.RecordBatch) error {
 		}
 		s.next = raw.Offset + 1
 		record := s.place
-		record.Offset, record.Time, record.Headers = raw.Offset, raw.Time, raw.Headers
-		if record.Key, err = protocol.ReadAll(raw.Key); err != nil {
+		record.Offset, record.Time, record.Headers, record.Producer = raw.Offset, raw.Time, raw.Headers, batch.ProducerID
+		if record.Key, err = take(raw.Key); err != nil {
 			return err
 		}
-		if record.Value, err = protocol.ReadAll(raw.Value); err != nil {
+		if record.Value, err = take(raw.Value); err != nil {
 			return err
 		}
 		s.queued = append(s.queued, queued{record, in})
 	}
+}
+
+// take gives kafka-go its memory back. Without that, even the smallest batch costs a fresh page of 64 KiB.
+func take(data protocol.Bytes) ([]byte, error) {
+	if data != nil {
+		defer data.Close()
+	}
+	return protocol.ReadAll(data)
 }
 
 func (s *scan) endTransaction(batch *protocol.ControlBatch) error {

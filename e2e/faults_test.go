@@ -14,6 +14,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	runFaults(t, stack.Options{}, faults.Outages(),
 		faults.Mode{Source: faults.Debezium, Delivery: faults.AtLeastOnce},
 		faults.Mode{Source: faults.Debezium, Delivery: faults.ExactlyOnce},
+		faults.Mode{Source: faults.Debezium, Delivery: faults.AtLeastOnce, Sheltered: true},
 		faults.Mode{Source: faults.Poll, Delivery: faults.AtLeastOnce},
 		faults.Mode{Source: faults.Poll, Delivery: faults.ExactlyOnce},
 	)
@@ -31,7 +32,7 @@ func runFaults(t *testing.T, options stack.Options, outages []faults.Outage, mod
 	t.Helper()
 	servers, site := ownStack(t, options)
 	results, err := faults.Run(t.Context(), servers, site, faults.Plan{
-		Seed: 1, Modes: modes, Outages: outages, Pause: time.Second, Rest: 2 * time.Second, BadOneIn: 300, Logf: t.Logf,
+		Seed: 1, Modes: modes, Outages: outages, Pause: time.Second, Rest: 2 * time.Second, HoldOneIn: 100, HopelessOneIn: 300, Logf: t.Logf,
 	})
 	for _, result := range results {
 		t.Log(result)

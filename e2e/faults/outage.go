@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/outboxrouter/outbox-router/e2e/await"
@@ -32,7 +33,10 @@ func Outages() []Outage {
 }
 
 func (r *run) outages() schedule {
-	streamed := slices.DeleteFunc(slices.Clone(r.subjects), func(s *subject) bool { return s.Source != Debezium })
+	those := func(wanted func(*subject) bool) []*subject {
+		return slices.DeleteFunc(slices.Clone(r.subjects), func(s *subject) bool { return !wanted(s) })
+	}
+	streamed, exposed := those((*subject).streamed), those((*subject).exposed)
 	anyBroker := func(random *rand.Rand) stack.Service { return stack.Broker(random.IntN(len(r.stack.Brokers))) }
 	only := func(service stack.Service) func(*rand.Rand) stack.Service {
 		return func(*rand.Rand) stack.Service { return service }
@@ -40,10 +44,10 @@ func (r *run) outages() schedule {
 	kinds := map[Outage]fault{
 		SecondSnapshot: {strike: r.snapshotAgain, hits: streamed},
 		ConnectKilled:  {strike: r.killConnect, hits: streamed},
-		BrokerKilled:   {strike: r.restart(anyBroker, r.stack.Kill), hits: r.subjects},
-		BrokerStopped:  {strike: r.restart(anyBroker, r.stack.Stop), hits: r.subjects},
-		PostgresKilled: {strike: r.restart(only(stack.Postgres), r.stack.Kill), hits: r.subjects},
-		RegistryKilled: {strike: r.restart(only(stack.Registry), r.stack.Kill), hits: r.subjects},
+		BrokerKilled:   {strike: r.restart(anyBroker, r.stack.Kill), hits: exposed},
+		BrokerStopped:  {strike: r.restart(anyBroker, r.stack.Stop), hits: exposed},
+		PostgresKilled: {strike: r.restart(only(stack.Postgres), r.stack.Kill), hits: exposed},
+		RegistryKilled: {strike: r.restart(only(stack.Registry), r.killRegistry), hits: exposed},
 	}
 	outages := schedule{rest: func(*rand.Rand) time.Duration { return r.OutageRest }}
 	for _, outage := range r.Outages {
@@ -84,29 +88,43 @@ func (r *run) restart(pick func(*rand.Rand) stack.Service, end func(context.Cont
 	const downAtLeast = 2 * time.Second
 	return func(ctx context.Context, random *rand.Rand) error {
 		service := pick(random)
-		if err := errors.Join(end(ctx, service), sleep(ctx, downAtLeast+upTo(random, downAtLeast))); err != nil {
-			return err
-		}
-		if err := r.stack.Start(ctx, service); err != nil {
+		err := r.withShelter(ctx, func() error {
+			if err := errors.Join(end(ctx, service), sleep(ctx, downAtLeast+upTo(random, downAtLeast))); err != nil {
+				return err
+			}
+			return r.stack.Start(ctx, service)
+		})
+		if err != nil {
 			return err
 		}
 		return r.each(ctx, func(ctx context.Context, s *subject) error { return s.awaitFlow(ctx) })
 	}
 }
 
-// eachStreamed is each for the pipelines that have a connector.
-func (r *run) eachStreamed(ctx context.Context, do func(context.Context, *subject) error) error {
-	return r.each(ctx, func(ctx context.Context, s *subject) error {
-		if s.Source != Debezium {
-			return nil
-		}
-		return do(ctx, s)
+// withShelter stops the sheltered pipelines' routers for the time of an outage.
+func (r *run) withShelter(ctx context.Context, outage func() error) error {
+	if err := r.eachOf(ctx, (*subject).sheltered, func(ctx context.Context, s *subject) error { return s.stopRouters(ctx) }); err != nil {
+		return err
+	}
+	if err := outage(); err != nil {
+		return err
+	}
+	return r.eachOf(ctx, (*subject).sheltered, func(ctx context.Context, s *subject) error { return s.addRouters(ctx) })
+}
+
+// killRegistry returns once each pipeline has a router that waits for its answer.
+func (r *run) killRegistry(ctx context.Context, registry stack.Service) error {
+	if err := r.stack.Kill(ctx, registry); err != nil {
+		return err
+	}
+	return r.eachOf(ctx, (*subject).exposed, func(ctx context.Context, s *subject) error {
+		return s.awaitWaitingFor(ctx, strings.TrimPrefix(s.RegistryURL, "http://"))
 	})
 }
 
 // killConnect strikes between two flushes of the offsets, when records have been sent since the first.
 func (r *run) killConnect(ctx context.Context, random *rand.Rand) error {
-	err := r.eachStreamed(ctx, func(ctx context.Context, s *subject) error {
+	err := r.eachOf(ctx, (*subject).streamed, func(ctx context.Context, s *subject) error {
 		return errors.Join(s.AwaitStoredOffset(ctx), s.awaitGrowth(ctx, s.RawTopic()))
 	})
 	if err != nil {
@@ -117,22 +135,28 @@ func (r *run) killConnect(ctx context.Context, random *rand.Rand) error {
 
 // snapshotAgain takes away each connector's offsets and slot, so that it sends the whole table again.
 func (r *run) snapshotAgain(ctx context.Context, _ *rand.Rand) error {
-	return r.eachStreamed(ctx, func(ctx context.Context, s *subject) error {
-		err := errors.Join(
-			s.awaitFlow(ctx),
-			s.tellConnect(ctx, http.MethodPut, "stop"),
-			s.tellConnect(ctx, http.MethodDelete, "offsets"),
-			await.Until(ctx, "the slot to be dropped", func() error {
-				_, err := s.DB.Exec(ctx, "SELECT pg_drop_replication_slot($1)", s.Name)
-				return err
-			}),
-			s.tellConnect(ctx, http.MethodPut, "resume"),
-		)
-		if err != nil {
-			return err
-		}
-		return s.AwaitStoredOffset(ctx)
+	if err := r.eachOf(ctx, (*subject).streamed, func(ctx context.Context, s *subject) error { return s.awaitFlow(ctx) }); err != nil {
+		return err
+	}
+	err := r.withShelter(ctx, func() error {
+		return r.eachOf(ctx, (*subject).streamed, func(ctx context.Context, s *subject) error { return s.resetConnector(ctx) })
 	})
+	if err != nil {
+		return err
+	}
+	return r.eachOf(ctx, (*subject).streamed, func(ctx context.Context, s *subject) error { return s.AwaitStoredOffset(ctx) })
+}
+
+func (s *subject) resetConnector(ctx context.Context) error {
+	return errors.Join(
+		s.tellConnect(ctx, http.MethodPut, "stop"),
+		s.tellConnect(ctx, http.MethodDelete, "offsets"),
+		await.Until(ctx, "the slot to be dropped", func() error {
+			_, err := s.DB.Exec(ctx, "SELECT pg_drop_replication_slot($1)", s.Name)
+			return err
+		}),
+		s.tellConnect(ctx, http.MethodPut, "resume"),
+	)
 }
 
 func (s *subject) tellConnect(ctx context.Context, method, path string) error {

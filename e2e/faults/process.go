@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"syscall"
 	"time"
 
 	"github.com/outboxrouter/outbox-router/e2e/await"
-	"github.com/outboxrouter/outbox-router/e2e/pipeline"
 )
 
 // pastTimeouts is longer than the router's session and transaction timeouts of 10 s.
@@ -33,6 +31,7 @@ func (s *subject) killRouter(ctx context.Context, random *rand.Rand) error {
 	if err != nil {
 		return err
 	}
+	s.note("killing", victim)
 	victim.Kill()
 	s.forget(victim)
 	return s.addRouter(ctx)
@@ -44,6 +43,8 @@ func (s *subject) pauseRouter(ctx context.Context, random *rand.Rand) error {
 	if err != nil {
 		return err
 	}
+	s.note("pausing", victim)
+	defer s.note("woke", victim)
 	if err := errors.Join(victim.Signal(syscall.SIGSTOP), sleep(ctx, pastTimeouts)); err != nil {
 		return err
 	}
@@ -51,7 +52,8 @@ func (s *subject) pauseRouter(ctx context.Context, random *rand.Rand) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.run.until(ctx, "the other routers to take over", passed), victim.Signal(syscall.SIGCONT))
+	err = s.run.outlast(ctx, func() error { return whileMoving(ctx, "the other routers to take over", passed) })
+	return errors.Join(err, victim.Signal(syscall.SIGCONT))
 }
 
 // replaceRouter makes two rebalances under load.
@@ -66,25 +68,14 @@ func (s *subject) replaceRouter(ctx context.Context, random *rand.Rand) error {
 	if err != nil {
 		return err
 	}
+	s.note("stopping", victim)
 	s.forget(victim)
 	return victim.Stop(ctx, syscall.SIGTERM)
 }
 
-func (s *subject) addRouter(ctx context.Context) error {
-	router, err := s.StartRouter(ctx)
-	if err == nil {
-		s.routers, s.started = append(s.routers, router), append(s.started, router)
-	}
-	return err
-}
-
-func (s *subject) forget(router *pipeline.Router) {
-	s.routers = slices.DeleteFunc(s.routers, func(r *pipeline.Router) bool { return r == router })
-}
-
 // busyRouter returns a router that is seen to be routing. It fails if any router has ended by itself.
-func (s *subject) busyRouter(ctx context.Context, random *rand.Rand) (busy *pipeline.Router, err error) {
-	first, before := random.IntN(len(s.routers)), map[*pipeline.Router]float64{}
+func (s *subject) busyRouter(ctx context.Context, random *rand.Rand) (busy *router, err error) {
+	first, before := random.IntN(len(s.routers)), map[*router]float64{}
 	err = s.run.until(ctx, "a router to be at work", func() error {
 		for i := range s.routers {
 			busy = s.routers[(first+i)%len(s.routers)]

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"syscall"
 
 	"github.com/outboxrouter/outbox-router/e2e/await"
 	"github.com/outboxrouter/outbox-router/e2e/workload"
@@ -82,6 +81,7 @@ func (s *subject) drain(ctx context.Context) error {
 			return err
 		}
 	}
+	s.run.Logf("%s: the source has every event", s.Mode)
 	passed, err := s.frontier(ctx)
 	if err != nil {
 		return err
@@ -89,6 +89,7 @@ func (s *subject) drain(ctx context.Context) error {
 	if err := whileMoving(ctx, "the routers to settle every event", passed); err != nil {
 		return err
 	}
+	s.run.Logf("%s: replaying the rest", s.Mode)
 	err = await.Until(ctx, "the last replay", func() error {
 		if err := s.replay(ctx); err != nil {
 			return await.GiveUp(err)
@@ -101,10 +102,7 @@ func (s *subject) drain(ctx context.Context) error {
 		}
 		return err
 	})
-	for _, router := range s.routers {
-		err = errors.Join(err, router.Stop(ctx, syscall.SIGTERM))
-	}
-	return err
+	return errors.Join(err, s.stopRouters(ctx))
 }
 
 // whileMoving waits for a backlog of any size. It gives up when try has said the same for a whole wait.

@@ -30,11 +30,7 @@ type Result struct {
 
 // Err reports every broken promise, and every fault that has left no trace where it must.
 func (r Result) Err() error {
-	tolerated := []witness.Fault{witness.Replayed}
-	if r.mayRepeat() {
-		tolerated = append(tolerated, witness.Duplicated)
-	}
-	errs := []error{r.Findings.Err(tolerated...)}
+	errs := []error{r.Findings.Err(r.tolerated()...)}
 	for problem, found := range map[string]bool{
 		"the table does not hold just the rows that the writers committed": r.Rows != r.Events,
 		"bad events have no open letter":                                   r.Unlettered > 0,
@@ -50,7 +46,24 @@ func (r Result) Err() error {
 	return errors.Join(errs...)
 }
 
-func (r Result) mayRepeat() bool { return r.Delivery == AtLeastOnce }
+func (r Result) mayRepeat() bool { return r.Delivery == AtLeastOnce && !r.Sheltered }
+
+func (r Result) tolerated() []witness.Fault {
+	if r.mayRepeat() {
+		return []witness.Fault{witness.Replayed, witness.Duplicated}
+	}
+	return []witness.Fault{witness.Replayed}
+}
+
+// culprits gives the ids of the first few events that break each promise.
+func (r Result) culprits() (ids []string) {
+	for fault, finding := range r.Findings {
+		if !slices.Contains(r.tolerated(), fault) {
+			ids = append(ids, finding.IDs...)
+		}
+	}
+	return ids
+}
 
 func (r Result) String() string {
 	var text strings.Builder
@@ -67,6 +80,7 @@ func (r Result) String() string {
 }
 
 func (s *subject) audit(ctx context.Context) (Result, error) {
+	s.run.Logf("%s: checking", s.Mode)
 	result := Result{Mode: s.Mode, Faults: s.landed, Events: int(s.events.Load()), Hopeless: len(s.hopeless)}
 	if err := s.DB.QueryRow(ctx, "SELECT count(*) FROM event_outbox").Scan(&result.Rows); err != nil {
 		return result, err
@@ -112,20 +126,29 @@ func (s *subject) openLetters(ctx context.Context) (map[string]int, error) {
 	return open, err
 }
 
+// A rowID is a UUID as text.
+type rowID [36]byte
+
+func idOfRaw(value []byte) (id rowID, err error) {
+	_, rest, _ := bytes.Cut(value, []byte(`"after":{"id":"`))
+	if copy(id[:], rest) < len(id) {
+		return id, fmt.Errorf("the raw record %q holds no row", value)
+	}
+	return id, nil
+}
+
 func (s *subject) countRepeats(ctx context.Context, result *Result) error {
-	const idLength = 36
-	streamed, captured := map[[idLength]byte]bool{}, 0
+	streamed, captured := map[rowID]bool{}, 0
 	err := s.Kafka.Scan(ctx, s.RawTopic(), func(r witness.Record) error {
-		_, rest, _ := bytes.Cut(r.Value, []byte(`"after":{"id":"`))
-		if len(rest) < idLength {
-			return fmt.Errorf("the raw record %q holds no row", r.Value)
+		id, err := idOfRaw(r.Value)
+		if err != nil {
+			return err
 		}
-		id := [idLength]byte(rest)
 		before, known := streamed[id]
 		if !known {
 			captured++
 		}
-		if bytes.Contains(rest, []byte(`"op":"r"`)) {
+		if bytes.Contains(r.Value, []byte(`"op":"r"`)) {
 			result.Snapshotted++
 			streamed[id] = before
 			return nil

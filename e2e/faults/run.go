@@ -18,7 +18,13 @@ import (
 )
 
 // A Mode is the source and the delivery of one pipeline, as its configuration spells them.
-type Mode struct{ Source, Delivery string }
+type Mode struct {
+	Source, Delivery string
+
+	// A sheltered pipeline has no faults of its own, and its routers are stopped for each outage and
+	// started afresh. So only Debezium can cause a duplicate, and none is allowed under either delivery.
+	Sheltered bool
+}
 
 // The sources and deliveries.
 const (
@@ -28,7 +34,12 @@ const (
 	ExactlyOnce = "exactly_once"
 )
 
-func (m Mode) String() string { return m.Source + "/" + m.Delivery }
+func (m Mode) String() string {
+	if m.Sheltered {
+		return m.Source + "/" + m.Delivery + "/sheltered"
+	}
+	return m.Source + "/" + m.Delivery
+}
 
 // A Plan says what to run. It ends once each pipeline has had every kind of fault that applies to it,
 // and as many faults and events as asked for.
@@ -41,7 +52,9 @@ type Plan struct {
 	Pause          time.Duration // of each writer, between transactions
 	Rest           time.Duration // the longest time between two faults of a schedule
 	OutageRest     time.Duration // between two outages
-	BadOneIn       int           // one event in so many is bad for good, and another until it is replayed
+	HoldOneIn      int           // one event in so many holds its key until it is replayed
+	HopelessOneIn  int           // one in so many is bad for good
+	Compact        bool          // the brokers compact the letters all the time, which leaves less to explain a failure with
 
 	Finish <-chan struct{} // optional: when closed, the run goes on to its checks early
 	Logf   func(format string, args ...any)
@@ -85,8 +98,10 @@ func Run(ctx context.Context, servers *stack.Stack, site pipeline.Site, plan Pla
 		if err := s.drain(ctx); err != nil {
 			return err
 		}
-		results[s.number], err = s.audit(ctx)
-		return err
+		if results[s.number], err = s.audit(ctx); err != nil {
+			return err
+		}
+		return s.explain(ctx, results[s.number].culprits())
 	})
 	return slices.DeleteFunc(results, func(r Result) bool { return r.Findings == nil }), err
 }
@@ -105,11 +120,27 @@ func (r *run) each(ctx context.Context, do func(context.Context, *subject) error
 	return group.Wait()
 }
 
+// eachOf is each for the pipelines that are wanted.
+func (r *run) eachOf(ctx context.Context, wanted func(*subject) bool, do func(context.Context, *subject) error) error {
+	return r.each(ctx, func(ctx context.Context, s *subject) error {
+		if !wanted(s) {
+			return nil
+		}
+		return do(ctx, s)
+	})
+}
+
+func (s *subject) streamed() bool  { return s.Source == Debezium }
+func (s *subject) sheltered() bool { return s.Sheltered }
+func (s *subject) exposed() bool   { return !s.Sheltered }
+
 // disturb runs the writers and the schedules side by side. The writers stop last, since faults need traffic to land.
 func (r *run) disturb(ctx context.Context) error {
 	schedules := []schedule{r.outages()}
 	for _, s := range r.subjects {
-		schedules = append(schedules, s.processFaults(), s.networkFaults(), s.replays())
+		if !s.Sheltered {
+			schedules = append(schedules, s.processFaults(), s.networkFaults(), s.replays())
+		}
 	}
 	r.rounds.Store(int64(len(schedules)))
 	calm := make(chan struct{})
@@ -135,7 +166,7 @@ func (r *run) enough() bool {
 	default:
 	}
 	for _, s := range r.subjects {
-		if s.faults() < r.Faults || int(s.events.Load()) < r.Events {
+		if !s.Sheltered && s.faults() < r.Faults || int(s.events.Load()) < r.Events {
 			return false
 		}
 	}

@@ -71,6 +71,7 @@ func (r *run) land(ctx context.Context, f fault, random *rand.Rand) error {
 		modes = append(modes, s.Mode)
 		if err == nil {
 			s.count(f.name)
+			s.tell(fmt.Sprintf("%s, since %s", f.name, began.UTC().Format(clock)))
 		}
 	}
 	if err != nil {

@@ -21,10 +21,16 @@ import (
 const (
 	routersAtRest = 2
 	keysPerWriter = 251
+	// So many events in a row share a key, so that one round holds those before and after a bad one.
+	burst = 7
 
 	// The routers demand a header that replays do not, so that a replay mends what lacks it.
 	routes        = "routes: [{topic: ticks, schema_file: tick.avsc, require_headers: [%s]}]"
+	routerConfig  = "outbox-router.yaml"
 	lenientConfig = "lenient.yaml"
+	replayDoor    = "replay"
+
+	eagerCompaction = "topics: {overrides: {%s: {config: {segment.ms: '20000', min.cleanable.dirty.ratio: '0.01'}}}}"
 )
 
 // A subject is one pipeline under test. Its routers and replays reach Kafka through its proxy.
@@ -35,35 +41,26 @@ type subject struct {
 	run    *run
 	number int
 	proxy  *proxy.Proxy
-
-	routers []*pipeline.Router // those that run; only the schedule of process faults changes it
-	started []*pipeline.Router
+	config string // of the routers, with the brokers' own addresses
 
 	ledger   *witness.Ledger
 	hopeless map[string]bool // ids of the events that must end as open letters
 	events   atomic.Int64
+	evidence map[string][]byte // files to keep after a failure, by name; guarded by mu
 
-	mu     sync.Mutex
-	landed map[string]int
+	mu      sync.Mutex
+	landed  map[string]int
+	routers []*router // those that run; only one schedule changes it
+	started []*router
 }
 
 func (s *subject) setUp(ctx context.Context, site pipeline.Site) (err error) {
-	s.ledger, s.hopeless = witness.NewLedger(), map[string]bool{}
+	s.ledger, s.hopeless, s.evidence = witness.NewLedger(), map[string]bool{}, map[string][]byte{}
 	if s.Pipeline, err = pipeline.New(site, fmt.Sprint("faults", s.number)); err != nil {
 		return err
 	}
-	if s.proxy, err = proxy.Start(context.WithoutCancel(ctx), s.Brokers); err != nil {
-		return err
-	}
-	err = errors.Join(
-		s.WriteFile("tick.avsc", workload.TickSchema),
-		s.Configure(fmt.Sprintf("{source: {mode: %s}, delivery: %s, kafka: {brokers: ['%s']}, %s}",
-			s.Source, s.Delivery, strings.Join(s.proxy.Addrs, "', '"), fmt.Sprintf(routes, ""))),
-	)
-	if s.Source == Poll {
-		err = errors.Join(err, s.Configure("connect: null"))
-	}
-	if err := errors.Join(err, s.copyConfig(lenientConfig), s.Configure(fmt.Sprintf(routes, "tenant_id")), s.CreateDatabase(ctx)); err != nil {
+	s.proxy = proxy.New(s.Brokers)
+	if err := errors.Join(s.configure(ctx), s.CreateDatabase(ctx)); err != nil {
 		return err
 	}
 	// The check costs more than all the rest of a tick's insert.
@@ -76,15 +73,34 @@ func (s *subject) setUp(ctx context.Context, site pipeline.Site) (err error) {
 	if s.Source == Debezium {
 		err = s.StartConnector(ctx)
 	}
-	for range routersAtRest {
-		err = errors.Join(err, s.addRouter(ctx))
-	}
-	return err
+	return errors.Join(err, s.addRouters(ctx))
 }
 
-func (s *subject) copyConfig(name string) error {
-	text, err := os.ReadFile(s.Path("outbox-router.yaml"))
-	return errors.Join(err, s.WriteFile(name, string(text)))
+func (s *subject) configure(ctx context.Context) error {
+	err := errors.Join(
+		s.WriteFile("tick.avsc", workload.TickSchema),
+		s.Configure(fmt.Sprintf("{source: {mode: %s}, delivery: %s, %s}", s.Source, s.Delivery, fmt.Sprintf(routes, ""))),
+	)
+	if s.Source == Poll {
+		err = errors.Join(err, s.Configure("connect: null"))
+	}
+	if s.run.Compact {
+		err = errors.Join(err, s.Configure(fmt.Sprintf(eagerCompaction, s.DeadLetterTopic())))
+	}
+	lenient, lenientErr := os.ReadFile(s.Path(routerConfig))
+	err = errors.Join(err, lenientErr, s.Configure(fmt.Sprintf(routes, "tenant_id")))
+	strict, strictErr := os.ReadFile(s.Path(routerConfig))
+	s.config = string(strict)
+	return errors.Join(err, strictErr, s.configureDoor(ctx, replayDoor, lenientConfig, string(lenient)))
+}
+
+// configureDoor opens a door of the proxy, and writes a configuration that leads through it.
+func (s *subject) configureDoor(ctx context.Context, door, file, config string) error {
+	addrs, err := s.proxy.Open(ctx, door)
+	for i, addr := range addrs {
+		config = strings.ReplaceAll(config, s.Brokers[i], addr)
+	}
+	return errors.Join(err, s.WriteFile(file, config))
 }
 
 func (s *subject) write(ctx context.Context, stop <-chan struct{}) error {
@@ -92,12 +108,12 @@ func (s *subject) write(ctx context.Context, stop <-chan struct{}) error {
 	_, err := workload.Traffic{
 		Events: math.MaxInt32, Stop: stop, Pause: s.run.Pause, OwnKeys: true, Persist: true,
 		Row: func(n int) workload.Row {
-			row := workload.Tick(fmt.Sprint("key-", n%keysPerWriter), n)
-			switch n % s.run.BadOneIn {
-			case 0:
-				row.Headers = workload.Headers{}
-			case 1:
+			row := workload.Tick(fmt.Sprint("key-", n/burst%keysPerWriter), n)
+			switch {
+			case n%s.run.HopelessOneIn == 1:
 				row.Key, row.Payload = row.ID, hopeless
+			case n%s.run.HoldOneIn == 0:
+				row.Headers = workload.Headers{}
 			}
 			return row
 		},
@@ -127,16 +143,19 @@ func (s *subject) faults() (total int) {
 	return total
 }
 
-// close ends the routers, and reports any that has crashed. After a failure it shows their last words.
+// close ends the routers, and reports any that has crashed. After a failure it keeps the logs.
 func (s *subject) close(failed bool) (err error) {
 	for _, router := range s.routers {
 		if failed {
-			s.run.Logf("%s: end of the log of router %d:\n%s", s.Mode, router.PID(), proc.Tail(withoutLetters(router.Log())))
+			s.run.Logf("%s: end of the log of %s:\n%s", s.Mode, router.name, proc.Tail(withoutLetters(router.Log())))
 		}
 	}
 	for _, router := range s.started {
 		router.Kill()
 		err = errors.Join(err, crash(router.Log()))
+	}
+	if s.Pipeline != nil && (failed || err != nil) {
+		err = errors.Join(err, s.keepEvidence())
 	}
 	if s.proxy != nil {
 		err = errors.Join(err, s.proxy.Close())

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,44 +30,64 @@ const (
 // A Trap waits for the next request of one kind.
 type Trap struct {
 	Request kmsg.Key
+	Door    string // optional: only a request that comes through this door
 	Mishap  Mishap
 	Delay   time.Duration
 
 	sprung chan bool // whether the mishap took its whole course
 }
 
-// Proxy has one listener for each broker. Clients that start from Addrs stay behind it, because it
-// puts its own addresses in place of the brokers' in every reply.
+// A Proxy has a door for each client that is to be told apart from the others.
 type Proxy struct {
-	Addrs []string
+	brokers []string
 
+	mu        sync.Mutex
 	listeners []net.Listener
-	renames   [][2][]byte
-
-	mu      sync.Mutex
-	clients map[net.Conn]bool
-	trap    *Trap
+	clients   map[net.Conn]bool
+	traps     []*Trap
+	producers map[int64]string // the door through which each producer id was granted
 }
 
-// Start listens in front of brokers, which must be loopback addresses.
-func Start(ctx context.Context, brokers []string) (*Proxy, error) {
-	p := &Proxy{clients: map[net.Conn]bool{}}
-	for _, broker := range brokers {
+// New returns a proxy with no doors. The brokers must have loopback addresses.
+func New(brokers []string) *Proxy {
+	return &Proxy{brokers: brokers, clients: map[net.Conn]bool{}, producers: map[int64]string{}}
+}
+
+// A door has one listener for each broker.
+type door struct {
+	name    string
+	renames [][2][]byte
+}
+
+// Open adds a door, and returns its address for each broker. Clients that start from there stay
+// behind it, because it puts its own addresses in place of the brokers' in every reply.
+func (p *Proxy) Open(ctx context.Context, name string) (addrs []string, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	d, first := &door{name: name}, len(p.listeners)
+	for _, broker := range p.brokers {
 		addr, err := netip.ParseAddrPort(broker)
 		if err != nil {
-			return nil, errors.Join(err, p.Close())
+			return nil, err
 		}
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 		if err != nil {
-			return nil, errors.Join(err, p.Close())
+			return nil, err
 		}
-		p.listeners, p.Addrs = append(p.listeners, listener), append(p.Addrs, listener.Addr().String())
-		p.renames = append(p.renames, [2][]byte{onWire(addr), onWire(netip.MustParseAddrPort(listener.Addr().String()))})
+		p.listeners, addrs = append(p.listeners, listener), append(addrs, listener.Addr().String())
+		d.renames = append(d.renames, [2][]byte{onWire(addr), onWire(netip.MustParseAddrPort(listener.Addr().String()))})
 	}
-	for i, listener := range p.listeners {
-		go p.accept(ctx, listener, brokers[i])
+	for i, listener := range p.listeners[first:] {
+		go p.accept(context.WithoutCancel(ctx), listener, d, p.brokers[i])
 	}
-	return p, nil
+	return addrs, nil
+}
+
+// DoorOf names the door through which a producer got its id, or gives "".
+func (p *Proxy) DoorOf(producer int64) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.producers[producer]
 }
 
 // onWire gives an address as every version of every reply has it: the host, then the port in four bytes.
@@ -76,10 +97,12 @@ func onWire(addr netip.AddrPort) []byte {
 
 // Close stops listening and cuts every connection.
 func (p *Proxy) Close() (err error) {
+	defer p.Cut()
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	for _, listener := range p.listeners {
 		err = errors.Join(err, listener.Close())
 	}
-	p.Cut()
 	return err
 }
 
@@ -93,10 +116,10 @@ func (p *Proxy) Cut() int {
 	return len(p.clients)
 }
 
-// Spring sets a trap, and returns once a request has met with its mishap. Only one may be set at a time.
+// Spring sets a trap, and returns once a request has met with its mishap.
 func (p *Proxy) Spring(ctx context.Context, trap Trap) error {
 	trap.sprung = make(chan bool, 1)
-	defer p.set(nil)
+	defer p.take(func(set *Trap) bool { return set == &trap })
 	for {
 		p.set(&trap)
 		select {
@@ -113,31 +136,34 @@ func (p *Proxy) Spring(ctx context.Context, trap Trap) error {
 func (p *Proxy) set(trap *Trap) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.trap = trap
+	p.traps = append(p.traps, trap)
 }
 
-// take returns the trap for a request, if one is set, and unsets it.
-func (p *Proxy) take(request frame) (trap *Trap) {
+// take unsets and returns the first trap that is wanted, if any.
+func (p *Proxy) take(wanted func(*Trap) bool) *Trap {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.trap != nil && p.trap.Request == request.key() {
-		trap, p.trap = p.trap, nil
+	i := slices.IndexFunc(p.traps, wanted)
+	if i < 0 {
+		return nil
 	}
+	trap := p.traps[i]
+	p.traps = slices.Delete(p.traps, i, i+1)
 	return trap
 }
 
-func (p *Proxy) accept(ctx context.Context, listener net.Listener, broker string) {
+func (p *Proxy) accept(ctx context.Context, listener net.Listener, d *door, broker string) {
 	for {
 		client, err := listener.Accept()
 		if err != nil {
 			return
 		}
-		go p.serve(ctx, client, broker)
+		go p.serve(ctx, client, d, broker)
 	}
 }
 
 // serve passes on one request at a time, which is also how a broker takes them.
-func (p *Proxy) serve(ctx context.Context, client net.Conn, addr string) {
+func (p *Proxy) serve(ctx context.Context, client net.Conn, d *door, addr string) {
 	defer client.Close()
 	broker, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 	if err != nil {
@@ -151,7 +177,8 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn, addr string) {
 		if err != nil {
 			return
 		}
-		if trap := p.take(request); trap != nil {
+		awaited := func(t *Trap) bool { return t.Request == request.key() && (t.Door == "" || t.Door == d.name) }
+		if trap := p.take(awaited); trap != nil {
 			if trap.sprung <- trap.befall(request, client, broker); trap.Mishap != Delayed {
 				return
 			}
@@ -160,12 +187,30 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn, addr string) {
 		if err != nil {
 			return
 		}
-		for _, rename := range p.renames {
-			reply = bytes.ReplaceAll(reply, rename[0], rename[1])
+		if request.key() == kmsg.InitProducerID {
+			p.noteProducer(d, request, reply)
+		}
+		for _, rename := range d.renames {
+			if bytes.Contains(reply, rename[0]) { // spares most fetches a copy
+				reply = bytes.ReplaceAll(reply, rename[0], rename[1])
+			}
 		}
 		if _, err := client.Write(reply); err != nil {
 			return
 		}
+	}
+}
+
+func (p *Proxy) noteProducer(d *door, request, reply frame) {
+	granted := kmsg.InitProducerIDResponse{Version: request.version()}
+	header := 8 // the length and the correlation id
+	if granted.IsFlexible() {
+		header++ // an empty list of tags
+	}
+	if granted.ReadFrom(reply[header:]) == nil && granted.ErrorCode == 0 {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.producers[granted.ProducerID] = d.name
 	}
 }
 
@@ -194,6 +239,8 @@ func (t *Trap) befall(request frame, client, broker net.Conn) bool {
 type frame []byte
 
 func (f frame) key() kmsg.Key { return kmsg.Key(binary.BigEndian.Uint16(f[4:])) }
+
+func (f frame) version() int16 { return int16(binary.BigEndian.Uint16(f[6:])) }
 
 func readFrame(conn net.Conn) (frame, error) {
 	var length [4]byte

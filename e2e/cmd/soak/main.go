@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -26,10 +27,12 @@ func main() {
 	flag.Uint64Var(&plan.Seed, "seed", rand.Uint64N(1_000_000), "fixes the schedule")
 	flag.IntVar(&plan.Faults, "faults", 200, "the fewest faults for each pipeline")
 	flag.IntVar(&plan.Events, "events", 2_000_000, "the fewest events for each pipeline")
-	flag.DurationVar(&plan.Pause, "pause", 30*time.Millisecond, "each writer's rest between transactions")
-	flag.DurationVar(&plan.Rest, "rest", 4*time.Second, "the longest rest between two faults of a schedule")
+	flag.DurationVar(&plan.Pause, "pause", 70*time.Millisecond, "each writer's rest between transactions")
+	flag.DurationVar(&plan.Rest, "rest", 3*time.Second, "the longest rest between two faults of a schedule")
 	flag.DurationVar(&plan.OutageRest, "outage-rest", time.Minute, "the rest between two outages of a server")
-	flag.IntVar(&plan.BadOneIn, "bad", 5000, "two events in so many are bad")
+	flag.IntVar(&plan.HoldOneIn, "hold", 250, "one event in so many holds its key until it is replayed")
+	flag.IntVar(&plan.HopelessOneIn, "bad", 5000, "one event in so many is bad for good")
+	flag.BoolVar(&plan.Compact, "compact", false, "have the brokers compact the dead-letter topic all the time")
 	flag.IntVar(&options.Brokers, "brokers", 3, "how many brokers to start")
 	flag.IntVar(&options.TransactionVersion, "transaction-version", 0, "Kafka's transaction.version (default: its newest)")
 	sources := flag.String("sources", faults.Debezium+","+faults.Poll, "the sources to test, with commas between")
@@ -45,6 +48,7 @@ func main() {
 		return nil
 	})
 	flag.Parse()
+	debug.SetGCPercent(300) // each collection walks the ledgers' millions of ids
 	for source := range strings.SplitSeq(*sources, ",") {
 		for delivery := range strings.SplitSeq(*deliveries, ",") {
 			plan.Modes = append(plan.Modes, faults.Mode{Source: source, Delivery: delivery})

@@ -43,7 +43,7 @@ func (r *run) outages() schedule {
 	}
 	kinds := map[Outage]fault{
 		SecondSnapshot: {strike: r.snapshotAgain, hits: streamed},
-		ConnectKilled:  {strike: r.killConnect, hits: streamed},
+		ConnectKilled:  {strike: r.restart(only(stack.Connect), r.killConnect), hits: streamed},
 		BrokerKilled:   {strike: r.restart(anyBroker, r.stack.Kill), hits: exposed},
 		BrokerStopped:  {strike: r.restart(anyBroker, r.stack.Stop), hits: exposed},
 		PostgresKilled: {strike: r.restart(only(stack.Postgres), r.stack.Kill), hits: exposed},
@@ -122,15 +122,29 @@ func (r *run) killRegistry(ctx context.Context, registry stack.Service) error {
 	})
 }
 
-// killConnect strikes between two flushes of the offsets, when records have been sent since the first.
-func (r *run) killConnect(ctx context.Context, random *rand.Rand) error {
-	err := r.eachOf(ctx, (*subject).streamed, func(ctx context.Context, s *subject) error {
-		return errors.Join(s.AwaitStoredOffset(ctx), s.awaitGrowth(ctx, s.RawTopic()))
-	})
-	if err != nil {
+// killConnect strikes when each connector has sent records since the last flush of its offsets.
+func (r *run) killConnect(ctx context.Context, connect stack.Service) error {
+	if err := r.eachOf(ctx, (*subject).streamed, func(ctx context.Context, s *subject) error { return s.AwaitStoredOffset(ctx) }); err != nil {
 		return err
 	}
-	return r.restart(func(*rand.Rand) stack.Service { return stack.Connect }, r.stack.Kill)(ctx, random)
+	err := await.Until(ctx, "records between two flushes of the offsets", func() error {
+		before, err := r.storedOffsets(ctx)
+		err = errors.Join(err, r.eachOf(ctx, (*subject).streamed, func(ctx context.Context, s *subject) error { return s.awaitMore(ctx, s.RawTopic(), 1) }))
+		after, afterErr := r.storedOffsets(ctx)
+		if !slices.Equal(before, after) {
+			return errors.New("they have just been flushed")
+		}
+		return errors.Join(err, afterErr)
+	})
+	return errors.Join(err, r.stack.Kill(ctx, connect))
+}
+
+func (r *run) storedOffsets(ctx context.Context) ([]string, error) {
+	stored := make([]string, len(r.subjects))
+	return stored, r.eachOf(ctx, (*subject).streamed, func(ctx context.Context, s *subject) (err error) {
+		_, stored[s.number], err = await.Request(ctx, http.MethodGet, s.ConnectURL+"/connectors/"+s.Name+"/offsets")
+		return err
+	})
 }
 
 // snapshotAgain takes away each connector's offsets and slot, so that it sends the whole table again.

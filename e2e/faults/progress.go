@@ -12,6 +12,10 @@ import (
 // awaitGrowth waits until more records reach a topic.
 func (s *subject) awaitGrowth(ctx context.Context, topic string) error {
 	const records = 100 // more than the markers of a few aborted transactions
+	return s.awaitMore(ctx, topic, records)
+}
+
+func (s *subject) awaitMore(ctx context.Context, topic string, records int) error {
 	var end int64
 	err := await.Until(ctx, "the end of "+topic, func() (err error) {
 		end, err = s.Kafka.End(ctx, topic)

@@ -55,7 +55,8 @@ func (t *Table) expression(c column) (sql string, isText bool) {
 // write takes a result's columns in the text format.
 func (w *valueWriter) write(columns [][]byte) []byte {
 	columns = columns[len(columns)-len(w.members):]
-	value := append(w.scratch[:0], '{')
+	value := w.scratch[:0]
+	value = append(value, '{')
 	for i, m := range w.members {
 		switch value = append(value, m.name...); {
 		case columns[i] == nil:
@@ -67,8 +68,9 @@ func (w *valueWriter) write(columns [][]byte) []byte {
 		}
 		value = append(value, ',')
 	}
-	w.scratch = append(value, w.end...)
-	return bytes.Clone(w.scratch)
+	value = append(value, w.end...)
+	w.scratch = value
+	return bytes.Clone(value)
 }
 
 // appendString keeps bytes that are not UTF-8, which a database in SQL_ASCII can hold. A JSON

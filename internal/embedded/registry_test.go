@@ -149,6 +149,8 @@ func replay(t *testing.T, extra map[string]string, lines ...int) *sr.Client {
 func TestReaderUnderstandsRealAnswers(t *testing.T) {
 	all := recording(t)
 	reader := registry.NewReader(replay(t, map[string]string{
+		"GET /subjects/missing-value/versions":       `{"error_code":40401}`,
+		"GET /subjects/orders-proto-value/versions":  `{"error_code":40401}`,
 		"GET /subjects/shop%2Forders-value/versions": "[1]",
 		"GET /subjects/money-avro/versions/1":        string(all[24].Request),
 		"GET /subjects/money-proto/versions/1":       string(all[29].Request),

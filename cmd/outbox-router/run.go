@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -28,6 +29,10 @@ On SIGTERM it finishes what it has begun, commits, and exits 0. On SIGHUP it rea
 			service, err := app.NewService(cfg, app.NewLogger(cfg.Log, cmd.ErrOrStderr()))
 			if err != nil {
 				return err
+			}
+			// Most of the heap is buffers with no pointers, so collecting sooner costs little.
+			if os.Getenv("GOGC") == "" {
+				defer debug.SetGCPercent(debug.SetGCPercent(50))
 			}
 			defer reloadOnHangUp(cmd.Context(), c, service)()
 			service.Run(cmd.Context())

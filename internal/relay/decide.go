@@ -19,7 +19,8 @@ import (
 const (
 	// A round lingers this long for look-ups. A slower one parks its batch, and the others go on.
 	lookUpLinger = 500 * time.Millisecond
-	chunkEvents  = 128
+	// Work is shared out in about so many raw bytes at a time.
+	chunkBytes = 128 << 10
 )
 
 // A worker is the memory that one goroutine decides with.
@@ -101,10 +102,15 @@ func doubtful(slots []slot) []slot {
 
 // decideAll shares the slots out in chunks, so that one busy partition also uses every core.
 func (r *Relay) decideAll(round *Round, slots []slot) {
+	size := 1
+	for _, s := range slots {
+		size += len(s.event().Value)
+	}
+	chunkEvents := max(1, min(len(slots), len(slots)*chunkBytes/size))
 	var taken atomic.Int64
 	work := func(w *worker) {
 		for {
-			end := int(taken.Add(chunkEvents))
+			end := int(taken.Add(int64(chunkEvents)))
 			if end-chunkEvents >= len(slots) {
 				return
 			}
@@ -113,7 +119,7 @@ func (r *Relay) decideAll(round *Round, slots []slot) {
 			}
 		}
 	}
-	count := min(runtime.GOMAXPROCS(0), 1+len(slots)/chunkEvents)
+	count := max(1, min(runtime.GOMAXPROCS(0), len(slots)/chunkEvents))
 	for len(round.workers) < count {
 		round.workers = append(round.workers, r.workers.Get().(*worker))
 	}

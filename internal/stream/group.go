@@ -12,8 +12,8 @@ import (
 
 const (
 	// Memory is three rounds: one fetched, one being decided and one being sent.
-	fetchBytes          = 1 << 20
-	fetchPartitionBytes = 256 << 10
+	// One partition may fill a fetch: at a lower limit each would end in a cut batch, which is sent again.
+	fetchBytes = 1 << 20
 	// A resumed partition joins the next fetch, so a long wait at the broker would delay it.
 	fetchWait = 250 * time.Millisecond
 
@@ -39,7 +39,7 @@ func (s *Stream) clientOptions(connected context.Context) []kgo.Opt {
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.KeepControlRecords(), // so that the commit passes a final transaction marker, and lag reaches zero
 		kgo.FetchMaxBytes(fetchBytes),
-		kgo.FetchMaxPartitionBytes(fetchPartitionBytes),
+		kgo.FetchMaxPartitionBytes(fetchBytes),
 		kgo.WithHooks(&s.breaks),
 		kgo.WithDecompressor(s.budget),
 		kgo.WithPools(&s.buffers),

@@ -88,10 +88,13 @@ func (s *Stream) route(stop, work context.Context, legs []leg) error {
 		}
 		s.staleLedger = false
 	}
+	began := time.Now()
 	round := s.Relay.Decide(work, batches(legs))
+	decided := time.Since(began)
 	if err := s.land(); err != nil {
 		return err
 	}
+	s.pace.learn(decided, time.Since(began)-decided)
 	if err := s.commitBetweenRounds(work); err != nil {
 		return err
 	}

@@ -15,9 +15,6 @@ import (
 // A fetch error comes again for as long as its cause lasts, but nothing tells of an idle partition's recovery.
 const fetchErrorLife = 20 * time.Second
 
-// Less than this is decided in next to no time, so nothing is gained by doing it beside the round in flight.
-const smallRoundBytes = 256 << 10
-
 // poll waits for records, or until there is something else to do.
 func (s *Stream) poll(stop context.Context) kgo.Fetches {
 	patience := time.Until(s.releaseAt)
@@ -33,21 +30,13 @@ func (s *Stream) poll(stop context.Context) kgo.Fetches {
 		s.client.AllowRebalance()
 	}
 	fetches := s.fetch(stop, patience)
-	// A small round cannot leave before the one in flight is over, so it takes in all that arrives until then.
-	for size := valueBytes(fetches); 0 < size && size < smallRoundBytes && s.flight.busy() && !s.rebalanceDue.Load() && stop.Err() == nil; {
+	// A round cannot leave before the one in flight is over, so a small one takes in what arrives until then.
+	for s.pace.begin(fetches); s.pace.wantsMore() && s.flight.busy() && !s.rebalanceDue.Load() && stop.Err() == nil; {
 		more := s.fetch(stop, fetchWait)
-		fetches, size = append(fetches, more...), size+valueBytes(more)
+		fetches = append(fetches, more...)
+		s.pace.add(more)
 	}
 	return fetches
-}
-
-func valueBytes(fetches kgo.Fetches) (size int) {
-	for record := range fetches.RecordsAll() {
-		if size += 1 + len(record.Value); size >= smallRoundBytes {
-			break
-		}
-	}
-	return size
 }
 
 func (s *Stream) fetch(stop context.Context, patience time.Duration) kgo.Fetches {

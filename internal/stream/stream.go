@@ -65,6 +65,7 @@ type Stream struct {
 	staleLedger bool      // partitions have arrived since the letters were last read
 	releaseAt   time.Time // when to look for held letters that may go
 	spare       [][]relay.Event
+	pace        pace
 
 	joined       atomic.Bool
 	paused       atomic.Int64

@@ -137,11 +137,10 @@ func (c *Change) noteSource(source []byte) {
 
 // valueOnward gives the rest of a flat object from a member's value on, or nil.
 func valueOnward(object []byte, quotedName string) []byte {
-	const space = " \t\r\n"
 	for found := true; found; {
 		_, object, found = bytes.Cut(object, []byte(quotedName))
-		if value, isName := bytes.CutPrefix(bytes.TrimLeft(object, space), []byte(":")); isName {
-			return bytes.TrimLeft(value, space)
+		if value, isName := bytes.CutPrefix(bytes.TrimSpace(object), []byte(":")); isName {
+			return bytes.TrimSpace(value)
 		}
 	}
 	return nil

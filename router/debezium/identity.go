@@ -25,7 +25,10 @@ func parseSequence(text []byte) Sequence {
 }
 
 func leadingNumber(text []byte) (number uint64) {
-	for _, digit := range bytes.TrimLeft(text, `["\ `) {
+	for len(text) > 0 && (text[0] == '[' || text[0] == '"' || text[0] == '\\' || text[0] == ' ') {
+		text = text[1:]
+	}
+	for _, digit := range text {
 		if digit < '0' || digit > '9' {
 			break
 		}

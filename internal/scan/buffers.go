@@ -34,8 +34,10 @@ func (b *Buffers) PutRecords(records []kgo.Record) { b.records.put(records) }
 // OnFetchBatchRead is the client's hook from which the guesses learn.
 func (b *Buffers) OnFetchBatchRead(_ kgo.BrokerMetadata, _ string, _ int32, batch kgo.FetchBatchMetrics) {
 	// Too much room costs a little clearing; too little costs a copy, and twice the memory.
+	// One batch that packs extremely well must not earn the next hundred megabytes each.
+	const mostRemembered = 32 * 256
 	ratio, before := int64(270*batch.UncompressedBytes/max(batch.CompressedBytes, 1)), b.ratio.Load()
-	b.ratio.Store(max(ratio, before-(before-ratio)/32))
+	b.ratio.Store(max(ratio, min(before-(before-ratio)/32, mostRemembered)))
 }
 
 // A sizedPool keeps slices in classes a quarter of a doubling apart, so that little of one is wasted.

@@ -129,7 +129,7 @@ func (s *sending) buffer(at slot) (attempt, bool) {
 		s.producer.add(d.Topic, 0, d.Key, d.Value, d.Headers)
 		s.hasEvents = true
 		return a, true
-	case s.hasEvents && !s.producer.transactional() && (d.Holds || e.blocker != nil):
+	case s.hasEvents && !s.producer.transactional() && (e.blocker != nil || d.Holds && s.round.router.KeepsOrder(d.Topic)):
 		s.putOff, s.putOffKeys[topicKey{d.Topic, string(d.Key)}] = append(s.putOff, at), true
 		return a, false
 	}

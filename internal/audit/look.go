@@ -48,7 +48,7 @@ func (s *survey) readNew(ctx context.Context, topic string, ranges []scan.Range,
 func (t *Topology) unsettled(ctx context.Context, topic string) ([]scan.Range, error) {
 	committed, err := kadm.NewClient(t.Admin).FetchOffsets(ctx, t.Group)
 	if err = cmp.Or(err, committed.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return nil, fmt.Errorf("consumer group %s cannot be read: %w", t.Group, explain(err))
+		return nil, fmt.Errorf("consumer group %s cannot be read: %w", t.Group, scan.Explain(err))
 	}
 	ranges, err := t.ranges(ctx, topic)
 	for i := range ranges {

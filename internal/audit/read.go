@@ -22,21 +22,7 @@ func unreadable(topic string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("topic %s cannot be read: %w", topic, explain(err))
-}
-
-// explain adds the next step to a request's failure.
-func explain(err error) error {
-	refusal, refused := errors.AsType[*kerr.Error](err)
-	switch {
-	case refusal == kerr.TopicAuthorizationFailed || refusal == kerr.GroupAuthorizationFailed:
-		return fmt.Errorf("our Kafka login lacks the right; grant what docs/recovery.md lists: %w", err)
-	case refused && refusal.Retriable:
-		return fmt.Errorf("the brokers are in trouble; run the command again once they are well: %w", err)
-	case errors.Is(err, context.Canceled):
-		return err
-	}
-	return scan.Explain(err)
+	return fmt.Errorf("topic %s cannot be read: %w", topic, scan.Explain(err))
 }
 
 // ranges gives none for a topic that does not exist.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/outboxrouter/outbox-router/internal/scan"
 	"github.com/outboxrouter/outbox-router/internal/table"
 	"github.com/outboxrouter/outbox-router/router"
 	"github.com/outboxrouter/outbox-router/router/debezium"
@@ -52,7 +53,7 @@ func (r *Routes) targets() func(*table.Head) string {
 func (t *Topology) unreservedTopics(ctx context.Context) ([]string, error) {
 	all, err := kadm.NewClient(t.Admin).ListTopics(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("the topics cannot be listed: %w", explain(err))
+		return nil, fmt.Errorf("the topics cannot be listed: %w", scan.Explain(err))
 	}
 	return slices.DeleteFunc(all.Names(), func(topic string) bool { return slices.Contains(t.Routes.options.Reserved, topic) }), nil
 }

@@ -65,7 +65,7 @@ func (f *Follower) HasRead() bool { return f.hasRead.Load() }
 func (f *Follower) read(ctx context.Context) error {
 	ranges, err := scan.Ranges(ctx, f.client, f.topic)
 	if err != nil {
-		return err
+		return scan.Explain(err)
 	}
 	if len(ranges) > 0 && (f.distrusted.Swap(false) || ranges[0].TopicID != f.topicID) { // a recreated topic has lost its letters
 		f.topicID = ranges[0].TopicID

@@ -29,7 +29,7 @@ func (f *Follower) visit(ctx context.Context, places []deadletter.Place, yield f
 	}
 	ranges, err := scan.Ranges(ctx, f.client, f.topic)
 	if err != nil {
-		return err
+		return scan.Explain(err)
 	}
 	var window scan.Range // the offsets that fetched covers
 	var fetched []*kgo.Record

@@ -47,6 +47,7 @@ func (l *eventLog) deadLettered(e *Event) {
 		return
 	}
 	attrs := append(describe(e), slog.String("reason", string(e.Decision.Reason)), slog.String("error", masked(e.Decision.Err)))
+	attrs = append(attrs, slog.String("next_step", "`outbox-router dlq list` shows the causes; mend them, then run `outbox-router dlq replay --all`"))
 	if allowed.suppressed > 0 {
 		attrs = append(attrs, slog.Int("not_logged_before", allowed.suppressed))
 	}

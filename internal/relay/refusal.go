@@ -58,7 +58,7 @@ func (s *sending) settle(ctx context.Context, sent int, refused []refusal) error
 			s.facts.refresh(s.deadLetterBasis(), awaitedMaxAge)
 			a.batch.stop(a.index, waits.Wait{Unready: true, Why: s.unwritable(a.err).Error()})
 		case ownFault:
-			d.Refuse(reason, fmt.Errorf("topic %s refuses this record: %w", d.Topic, a.err))
+			d.Refuse(reason, fmt.Errorf("topic %s refuses this record; check its max.message.bytes and what else it validates: %w", d.Topic, a.err))
 			if !s.trial { // its letter needs no trial
 				again = append(again, a.slot)
 			}
@@ -118,7 +118,7 @@ func (s *sending) topicRefuses(a refusal) bool {
 		a.batch.stop(a.index, waits.Wait{Why: fmt.Sprintf("the brokers no longer know topic %s; it is being looked up again", d.Topic)})
 		return false
 	case !errors.Is(a.err, kerr.TopicAuthorizationFailed):
-		a.batch.stop(a.index, waits.Wait{Unready: true, Why: fmt.Sprintf("the brokers refuse records for topic %s: %v", d.Topic, a.err)})
+		a.batch.stop(a.index, waits.Wait{Unready: true, Why: fmt.Sprintf("the brokers refuse records for topic %s; %s, and read their log: %v", d.Topic, checkBrokers, a.err)})
 		return false
 	}
 	if s.refusedSince[d.Topic].IsZero() {

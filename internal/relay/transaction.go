@@ -66,7 +66,7 @@ func (s *sending) transact(ctx context.Context) error {
 			return err
 		}
 	}
-	return errors.New("the brokers keep refusing a round's records")
+	return errors.New("the brokers keep refusing a round's records; their log has the cause")
 }
 
 func (s *sending) commit(ctx context.Context) error {

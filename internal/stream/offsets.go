@@ -93,7 +93,7 @@ func (o *offsets) flush(ctx context.Context, client *kgo.Client) error {
 		return nil
 	}
 	if err := commitPositions(ctx, client, due); err != nil {
-		return fmt.Errorf("offsets cannot be committed: %w", err)
+		return fmt.Errorf("offsets cannot be committed; check the brokers, and that this login may Read source.group: %w", err)
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()

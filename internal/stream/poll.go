@@ -78,13 +78,13 @@ func (s *Stream) fetchFailed(topic string, id int32, err error) {
 	case errors.Is(err, context.Canceled), errors.Is(err, scan.ErrBudgetSpent):
 	case ofGroup:
 		if !s.joined.Load() {
-			s.Waits.Report(groupWaiter, fmt.Errorf("not a member of consumer group %s: %w", s.Group, err))
+			s.Waits.Report(groupWaiter, fmt.Errorf("not a member of consumer group %s; check the brokers, and that this login may Read the group: %w", s.Group, err))
 		}
 	case lost:
 		s.watch.gap(truncation, err.Error())
 	case s.lanes[p] != nil:
 		s.lanes[p].unreadableAt = time.Now()
-		s.Waits.Report(p.String(), fmt.Errorf("raw topic %s cannot be read: %w", topic, err))
+		s.Waits.Report(p.String(), fmt.Errorf("raw topic %s cannot be read: %w", topic, scan.Explain(err)))
 	}
 }
 
@@ -133,7 +133,7 @@ func (s *Stream) follow(l *lane, fetched kgo.FetchPartition) {
 	}
 	s.watch.expired(l.partition, l.next, min(first, fetched.LogStartOffset))
 	if first < l.next {
-		s.Log.Warn("the raw partition is read again from an earlier offset, because the expected one is gone",
+		s.Log.Warn("the raw partition is read again from an earlier offset, because the expected one is gone; events may repeat, and `outbox-router verify` finds any that are missing",
 			"partition", l.String(), "expected", l.next, "offset", first)
 	}
 	if l.next < 0 || first < l.next {

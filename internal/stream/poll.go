@@ -32,9 +32,11 @@ func (s *Stream) poll(stop context.Context) kgo.Fetches {
 	fetches := s.fetch(stop, patience)
 	// A round cannot leave before the one in flight is over, so a small one takes in what arrives until then.
 	for s.pace.begin(fetches); s.pace.wantsMore() && s.flight.busy() && !s.rebalanceDue.Load() && stop.Err() == nil; {
-		more := s.fetch(stop, fetchWait)
-		fetches = append(fetches, more...)
-		s.pace.add(more)
+		// Empty answers would pile up for as long as an outage lasts.
+		if more := s.fetch(stop, fetchWait); !more.Empty() {
+			fetches = append(fetches, more...)
+			s.pace.add(more)
+		}
 	}
 	return fetches
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/outboxrouter/outbox-router/internal/app"
+	"github.com/outboxrouter/outbox-router/internal/config"
 )
 
 func newRunCommand(c *cli) *cobra.Command {
@@ -30,15 +31,23 @@ On SIGTERM it finishes what it has begun, commits, and exits 0. On SIGHUP it rea
 			if err != nil {
 				return err
 			}
-			// Most of the heap is buffers with no pointers, so collecting sooner costs little.
 			if os.Getenv("GOGC") == "" {
-				defer debug.SetGCPercent(debug.SetGCPercent(50))
+				defer debug.SetGCPercent(debug.SetGCPercent(gcPercent(cfg)))
 			}
 			defer reloadOnHangUp(cmd.Context(), c, service)()
 			service.Run(cmd.Context())
 			return nil
 		},
 	}
+}
+
+// gcPercent suits the source. A stream's heap is large buffers that it uses again, which cost little
+// to collect; a poller's is small, and all of it is garbage after each batch.
+func gcPercent(cfg *config.Config) int {
+	if cfg.Polls() {
+		return 200
+	}
+	return 50
 }
 
 func reloadOnHangUp(ctx context.Context, c *cli, service *app.Service) (stop func()) {

@@ -21,11 +21,18 @@ func newBatch(rows []table.Due) *batch {
 		row := &rows[i]
 		place, known := places[row.Key]
 		if !known {
-			place, places[row.Key] = len(b.keys), len(b.keys)
-			b.keys, b.rows = append(b.keys, &relay.Batch{Retry: row.Attempts > 0}), append(b.rows, nil)
+			place, places[row.Key] = len(b.rows), len(b.rows)
+			b.rows = append(b.rows, nil)
 		}
-		b.keys[place].Events = append(b.keys[place].Events, relay.Event{Input: row.Input})
 		b.rows[place] = append(b.rows[place], row)
+	}
+	events, keys := make([]relay.Event, 0, len(rows)), make([]relay.Batch, len(b.rows))
+	for k, ofKey := range b.rows {
+		for _, row := range ofKey {
+			events = append(events, relay.Event{Input: row.Input})
+		}
+		keys[k] = relay.Batch{Events: events[len(events)-len(ofKey):], Retry: ofKey[0].Attempts > 0}
+		b.keys = append(b.keys, &keys[k])
 	}
 	return b
 }

@@ -83,10 +83,11 @@ func appendString(to, text []byte) []byte {
 			continue
 		}
 		to, copied = append(to, text[copied:i]...), i+1
-		switch short := strings.IndexByte("\"\\\n\r\t\b\f", c); {
-		case short >= 0:
-			to = append(to, '\\', `"\nrtbf`[short])
-		default:
+		if c >= ' ' {
+			to = append(to, '\\', c)
+		} else if short := strings.IndexByte("\n\r\t\b\f", c); short >= 0 {
+			to = append(to, '\\', "nrtbf"[short])
+		} else {
 			to = fmt.Appendf(to, `\u%04x`, c)
 		}
 	}

@@ -46,7 +46,7 @@ func (p path) properties(ctx context.Context, source *pipeline.Pipeline, t *tria
 		return properties, nil
 	}
 	maps.DeleteFunc(properties, func(name, _ string) bool {
-		tuning := strings.HasPrefix(name, "max.") || strings.HasPrefix(name, "producer.") || name == "poll.interval.ms"
+		tuning := name == "extended.headers.enabled" || strings.HasPrefix(name, "max.") || strings.HasPrefix(name, "producer.") || name == "poll.interval.ms"
 		return name == "message.key.columns" || tuning && !p.tuned
 	})
 	maps.Copy(properties, map[string]string{

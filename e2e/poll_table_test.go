@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	connectconfig "github.com/outboxrouter/outbox-router/connect-config"
 	"github.com/outboxrouter/outbox-router/e2e/await"
 	"github.com/outboxrouter/outbox-router/e2e/workload"
 	"github.com/outboxrouter/outbox-router/internal/table"
@@ -21,6 +22,7 @@ func TestPollingOtherTables(t *testing.T) {
 		"failures":       testAFailureNamesTheNextStep,
 		"large_rows":     testAPollStopsAtItsSizeWhenRowsGrow,
 		"largest_row":    testTheLargestRowCanBeMarked,
+		"latin1":         testAnotherEncodingIsConvertedOnRequest,
 		"narrow_columns": testMarksFitNarrowColumns,
 		"repeating_seq":  testASeqThatMayRepeatIsRefused,
 		"size_check":     testMarkingLeavesTheSizeCheckOn,
@@ -93,6 +95,23 @@ func testARowReadsAsPostgreSQLWritesItInJSON(t *testing.T, db *appDatabase) {
 	check(t, db.owner.QueryRow(t.Context(), "SELECT row_to_json(r) FROM (SELECT *, false AS "+debezium.BinaryMember+" FROM event_outbox) r").Scan(&want))
 	if got := string(due[0].Input.Value); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func testAnotherEncodingIsConvertedOnRequest(t *testing.T, db *appDatabase) {
+	db.exec("CREATE DATABASE latin1_proper ENCODING 'LATIN1' TEMPLATE template0")
+	url := strings.Replace(db.url, "/latin1", "/latin1_proper", 1)
+	asStored, converted := &appDatabase{t: t, owner: openPool(t, url)}, &appDatabase{t: t, owner: openPool(t, url+"&client_encoding=UTF8")}
+	converted.exec(connectconfig.SQL + `INSERT INTO event_outbox (aggregate_type, aggregate_id, event_type, partition_key, payload)
+		VALUES ('', '', '', '', '"Zürich"')`)
+	for through, want := range map[*appDatabase]string{asStored: "", converted: `"Zürich"`} {
+		due, err := through.openTable().Poll(t.Context(), "partition_key", table.Skipping{}, 1, 1<<20)
+		check(t, err)
+		var change debezium.Change
+		err = debezium.NewDecoder(debezium.EventOutbox()).DecodeRow(due[0].Input.Value, &change)
+		if (err != nil) != (want == "") || err == nil && string(change.Row.Payload) != want {
+			t.Errorf("got %q, want %q: %v", change.Row.Payload, want, err)
+		}
 	}
 }
 

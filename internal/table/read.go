@@ -142,20 +142,8 @@ func (t *Table) Heads(ctx context.Context, ids []string) ([]Head, error) {
 
 // Rows gives those rows that exist, in order.
 func (t *Table) Rows(ctx context.Context, ids []string) ([]Row, error) {
-	return t.rows(ctx, t.whereIDs()+t.order(), t.possible(ids))
-}
-
-// First gives up to limit of the picked rows, in order.
-func (t *Table) First(ctx context.Context, filter Filter, limit int) ([]Row, error) {
-	if err := t.check(filter); err != nil {
-		return nil, err
-	}
-	return t.rows(ctx, t.where(filter)+t.order()+" LIMIT $1", limit)
-}
-
-func (t *Table) rows(ctx context.Context, clauses string, args ...any) ([]Row, error) {
 	scanner := t.newRowScanner()
-	found, _ := t.pool.Query(ctx, scanner.selection()+t.from()+clauses, args...)
+	found, _ := t.pool.Query(ctx, scanner.selection()+t.from()+t.whereIDs()+t.order(), t.possible(ids))
 	now := time.Now()
 	rows, err := pgx.CollectRows(found, scanner.scan)
 	for i := range rows {

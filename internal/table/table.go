@@ -111,9 +111,6 @@ func (t *Table) Close() { t.pool.Close() }
 // Pool is for a caller's own statements.
 func (t *Table) Pool() *pgxpool.Pool { return t.pool }
 
-// Quoted is the table's name, for a statement.
-func (t *Table) Quoted() string { return t.quoted }
-
 // HasSeq reports whether the rows are numbered in the order of their inserts.
 func (t *Table) HasSeq() bool { return isInteger(t.typeOf(t.Columns.Seq)) }
 

@@ -96,7 +96,7 @@ func (w *watch) load(ctx context.Context) (map[string]incarnation, error) {
 			w.Log.Warn("a newer release has recorded the raw topics, so one that was recreated since goes unnoticed; `outbox-router verify` finds any missing event",
 				"group", w.sourcesGroup())
 		}
-		return nil, nil //nolint:nilerr // nothing is known yet
+		return nil, nil // nothing is known yet
 	}
 	return stored.Topics, nil
 }

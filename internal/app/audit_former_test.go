@@ -43,6 +43,26 @@ func TestWhatWasDeliveredBeforeTheRoutesChangedIsNotMissing(t *testing.T) {
 	r.expectVerdicts(auditor, verdicts{audit.Elsewhere: {byType.ID}, audit.TooOld: {named.ID, lost.ID}, audit.Missing: {copied.ID}})
 }
 
+func TestALostRowWithNoTopicIsNotSoughtOnOtherPeoplesTopics(t *testing.T) {
+	r := newRig(t)
+	r.createTopic("theirs", 1)
+	foreign := make([]*kgo.Record, 100)
+	for i := range foreign {
+		foreign[i] = recordOf("theirs", r.good("x"))
+	}
+	r.produce(foreign...)
+	r.route(r.good("a"))
+	lost := createdAgo(-time.Second, r.row("", "b", `{"n":1}`))
+
+	auditor, _ := r.auditor(tableOf(lost))
+	read := 0
+	auditor.Progress = func(count int) { read += count }
+	r.expectVerdicts(auditor, verdicts{audit.Missing: {lost.ID}})
+	if read >= len(foreign) {
+		t.Errorf("the audit has read %d rows and records", read)
+	}
+}
+
 func TestAnUndecodableLetterIsKnownByItsEventOnceItCanBeRead(t *testing.T) {
 	r := newRig(t)
 	const schemaID = 77

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/outboxrouter/outbox-router/event"
+	"github.com/outboxrouter/outbox-router/internal/table"
 )
 
 // A former is what other topics say of the rows whose topic an earlier configuration may have named
@@ -30,6 +31,17 @@ func (f *former) since(e *entry, todaySince time.Time) time.Time {
 		return todaySince
 	}
 	return since
+}
+
+// mayBeOnAnyTopic reports whether a search of the whole cluster could change the verdict of a row that
+// names no topic. A stalled connector or a lost slot leaves only rows that no route has ever seen.
+func (s *survey) mayBeOnAnyTopic(ctx context.Context) (may bool, err error) {
+	err = s.each(ctx, func(head *table.Head, verdict Verdict) error {
+		e := s.rows.find(ofRow(head))
+		may = may || e.has(byType) && !e.has(explained) && verdict != Stamped && !wasNeverCaptured(head, e, s.rawSince)
+		return nil
+	})
+	return may, err
 }
 
 // readFormer keeps a repair from sending again what was delivered before the routes changed.

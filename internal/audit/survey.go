@@ -158,9 +158,6 @@ func (s *survey) lookCloser(ctx context.Context) (err error) {
 		return err
 	}
 	unexplained, anyByType := s.rows.unexplained()
-	if err := s.readFormer(ctx, unexplained, anyByType); err != nil {
-		return err
-	}
 	for number := range unexplained {
 		if topic := s.rows.topics[number]; s.forbidden[topic] {
 			s.targets[number] = memory{surely: never(), likely: never()}
@@ -170,7 +167,12 @@ func (s *survey) lookCloser(ctx context.Context) (err error) {
 			}
 		}
 	}
-	return nil
+	if anyByType {
+		if anyByType, err = s.mayBeOnAnyTopic(ctx); err != nil {
+			return err
+		}
+	}
+	return s.readFormer(ctx, unexplained, anyByType)
 }
 
 // each gives the rows their verdicts, in order. It leaves out rows that were committed since the listing.

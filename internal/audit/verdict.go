@@ -67,9 +67,14 @@ func judge(head *table.Head, e *entry, c circumstances) Verdict {
 	return judgeUnseen(head, e, c)
 }
 
+// wasNeverCaptured reports whether the raw topics reach back to a row, and have never had it.
+func wasNeverCaptured(head *table.Head, e *entry, rawSince time.Time) bool {
+	return !e.has(settled|passedOver) && head.CreatedAt.After(rawSince)
+}
+
 func judgeUnseen(head *table.Head, e *entry, c circumstances) Verdict {
 	since := func(horizon time.Time) bool { return horizon.IsZero() || head.CreatedAt.After(horizon) }
-	neverCaptured := !e.has(settled|passedOver) && since(c.rawSince)
+	neverCaptured := wasNeverCaptured(head, e, c.rawSince)
 	// Only a repair can have sent such a row, and only compaction can have removed that record so soon.
 	stampIsForeign := neverCaptured && since(c.target.likely) && !c.target.surely.Equal(never())
 	switch published := head.Status == table.Published; {

@@ -103,7 +103,7 @@ func examples() []example {
 		{`{"minProperties":1}`, `{}`, "$: must have at least 1 member"},
 		{`{"maxProperties":0}`, `{"secret":1}`, "$: must have at most 0 members"},
 		{`{"dependencies":{"a":["b"]}}`, `{"a":1}`, `$.b: required when "a" is present`},
-		{`{"not":{"type":"string"}}`, `"secret"`, "$: matches a schema that not forbids"},
+		{`{"not":{"type":"string"}}`, `"secret"`, `$: must not match the schema under "not"`},
 		{`{"oneOf":[true,true]}`, `1`, "$: matches both schemas 0 and 1 of oneOf"},
 		{`{"$ref":"#"}`, `1`, "$: the schema's $ref leads back to itself"},
 

@@ -70,7 +70,7 @@ func rule(failure santhosh.ErrorKind) string { //nolint:gocyclo // one case for 
 	case *kind.MultipleOf:
 		return "must be a multiple of " + decimal(k.Want)
 	case *kind.Not:
-		return "matches a schema that not forbids"
+		return `must not match the schema under "not"`
 	case *kind.AnyOf:
 		return "matches no schema of anyOf"
 	case *kind.OneOf:

@@ -9,6 +9,7 @@ import (
 	"github.com/outboxrouter/outbox-router/internal/config"
 	"github.com/outboxrouter/outbox-router/internal/relay"
 	"github.com/outboxrouter/outbox-router/internal/schemas"
+	"github.com/outboxrouter/outbox-router/internal/topics"
 	"github.com/outboxrouter/outbox-router/internal/trial"
 	"github.com/outboxrouter/outbox-router/router"
 	"github.com/outboxrouter/outbox-router/schema"
@@ -46,11 +47,10 @@ func OpenOfflineTrial(cfg *config.Config, log *slog.Logger) (_ *trial.Trial, don
 }
 
 func configuredTopic(cfg *config.Config, name string) *router.Topic {
-	const setting, kafkaDefault = "max.message.bytes", 1_048_588
 	for _, settings := range []config.TopicSettings{cfg.Topics.Overrides[name], cfg.Topics.Defaults} {
-		if limit, err := strconv.Atoi(settings.Config[setting]); err == nil {
+		if limit, err := strconv.Atoi(settings.Config[topics.MaxMessageBytes]); err == nil {
 			return &router.Topic{MaxBytes: limit}
 		}
 	}
-	return &router.Topic{MaxBytes: kafkaDefault}
+	return &router.Topic{MaxBytes: topics.DefaultMessageBytes}
 }

@@ -97,7 +97,7 @@ type Route struct {
 }
 
 // IsGlob reports whether the route's topic is a pattern.
-func (r Route) IsGlob() bool { return strings.ContainsAny(r.Topic, `*?[\`) }
+func (r Route) IsGlob() bool { return router.IsGlob(r.Topic) }
 
 // DeadLetter says where failed events go.
 type DeadLetter struct {

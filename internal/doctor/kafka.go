@@ -129,7 +129,7 @@ func rawSize(_ Facts, t topic) []Finding {
 		if limit >= connectRecordBytes {
 			return nil
 		}
-		return found(Fail, t.set("max.message.bytes=1048588"), "raw topic %s takes only %d bytes, so a larger event stops the connector", t.name, limit)
+		return found(Fail, t.set(fmt.Sprint("max.message.bytes=", topics.DefaultMessageBytes)), "raw topic %s takes only %d bytes, so a larger event stops the connector", t.name, limit)
 	})
 }
 

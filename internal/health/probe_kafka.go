@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/outboxrouter/outbox-router/internal/scan"
+	"github.com/outboxrouter/outbox-router/router"
 )
 
 const (
@@ -81,7 +82,7 @@ type topicList struct {
 func (l *topicList) expand(ctx context.Context, client *kgo.Client, targets, reserved []string) ([]string, error) {
 	var names []string
 	for _, target := range targets {
-		if !strings.ContainsAny(target, `*?[\`) {
+		if !router.IsGlob(target) {
 			names = append(names, target)
 			continue
 		}

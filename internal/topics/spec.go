@@ -49,13 +49,14 @@ const (
 	RetentionMillis   = "retention.ms"
 )
 
+// DefaultMessageBytes is Kafka's default limit, which is just above the largest record that Connect sends.
+const DefaultMessageBytes = 1_048_588
+
 const (
 	defaultPartitions = 6
 	safeReplication   = 3
 	day               = 24 * time.Hour
 
-	// Kafka's default, which is just above the largest record that Connect sends.
-	rawMessageBytes = 1_048_588
 	// A letter is a raw value and up to 64 KiB of headers, and may compress less well.
 	leastLetterBytes = 4 << 20
 )
@@ -93,7 +94,7 @@ func (s Spec) enforcedConfig(current State, sourceBytes int64) map[string]string
 	switch s.Role {
 	case Raw:
 		config[CleanupPolicy] = "delete" // Compaction would keep one event for each key.
-		atLeast(MaxMessageBytes, rawMessageBytes)
+		atLeast(MaxMessageBytes, DefaultMessageBytes)
 		atLeast(MinInsyncReplicas, safeMinInsync(current.Replication))
 	case Retry, Replay:
 		config[CleanupPolicy] = "delete"

@@ -23,9 +23,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - name: Let git and Go read the checkout, which another user owns
-        run: |
-          git config --global --add safe.directory "$GITHUB_WORKSPACE"
-          apt-get update -q && apt-get install -qy bzip2
+        run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

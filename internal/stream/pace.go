@@ -29,9 +29,12 @@ func (p *pace) wantsMore() bool { return 0 < p.gathered && p.gathered < max(p.wa
 
 // learn takes how long a round took to decide, and how long it then waited for the one in flight.
 func (p *pace) learn(decided, waited time.Duration) {
-	if waited > decided {
+	switch {
+	case waited > time.Second: // under a quota, a larger round would outlast its records' and its transaction's timeouts
+		p.wanted /= 2
+	case waited > decided:
 		p.wanted = min(p.gathered+p.gathered/4, mostRoundBytes)
-	} else if waited < decided/2 {
+	case waited < decided/2:
 		p.wanted -= p.wanted / 8
 	}
 }

@@ -22,7 +22,10 @@ func TestRoundsGrowWhileSendingIsSlowAndShrinkAfter(t *testing.T) {
 	for _, c := range []struct {
 		waited time.Duration
 		want   int
-	}{{0, leastRoundBytes}, {20 * time.Millisecond, mostRoundBytes}, {0, leastRoundBytes}} {
+	}{
+		{0, leastRoundBytes}, {20 * time.Millisecond, mostRoundBytes}, {0, leastRoundBytes},
+		{20 * time.Millisecond, mostRoundBytes}, {3 * time.Second, leastRoundBytes},
+	} {
 		if got := sizeAfter(50, c.waited); got != c.want {
 			t.Errorf("after waits of %s a round has %d bytes, want %d", c.waited, got, c.want)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/outboxrouter/outbox-router/e2e/await"
 	"github.com/outboxrouter/outbox-router/e2e/workload"
@@ -94,15 +95,14 @@ func (s *subject) drain(ctx context.Context) error {
 		return err
 	}
 	s.run.Logf("%s: replaying the rest", s.Mode)
-	err = await.Until(ctx, "the last replay", func() error {
+	err = whileMoving(ctx, "the last replay", func() error {
 		if err := s.replay(ctx); err != nil {
 			return await.GiveUp(err)
 		}
 		open, err := s.openLetters(ctx)
-		for id := range open {
-			if !s.hopeless[id] {
-				return fmt.Errorf("event %q is still a letter", id)
-			}
+		maps.DeleteFunc(open, func(id string, _ int) bool { return s.hopeless[id] })
+		if len(open) > 0 {
+			return fmt.Errorf("%d events are still letters", len(open))
 		}
 		return err
 	})

@@ -44,9 +44,10 @@ test-unit:
 
 # Verbose, or go test would hide the list of tests that were left out.
 # Three at a time whatever the cores: the tests mostly wait, and some start several JVMs.
+# The faults on three brokers take five minutes more, so they run only when RUN names them.
 test-e2e:
 	cd e2e && go test $(E2E_FLAGS) $$(go list ./... | grep /e2e/)
-	cd e2e && go test $(E2E_FLAGS) -v -count=1 -parallel=3 -timeout=30m $(if $(RUN),-run '$(RUN)') .
+	cd e2e && go test $(E2E_FLAGS) -v -count=1 -parallel=3 -timeout=30m $(if $(RUN),-run '$(RUN)',-skip ThreeBrokers) .
 
 # A module of its own, because Kubernetes' types are slow to compile.
 test-manifests:

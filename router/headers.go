@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/outboxrouter/outbox-router/event"
+	"github.com/outboxrouter/outbox-router/schema/strictjson"
 )
 
 // buildHeaders fills in the record's headers: the router's own, then the row's. On an error they
@@ -163,16 +164,11 @@ func setHeader(headers []event.Header, name headerName, value []byte) []event.He
 
 // headerText gives a string without its quotes, and any other value as compact JSON.
 func (w *Workspace) headerText(value jsontext.Value) []byte {
-	if value[0] == '"' && bytes.IndexByte(value, '\\') < 0 {
-		return w.keep(value[1 : len(value)-1])
+	if value[0] == '"' {
+		w.unquoted = w.unquoted[:0]
+		return w.keep(strictjson.Unquote(&w.unquoted, value))
 	}
-	text := w.spare(len(value))
-	// The decoder has checked the value, so neither call can fail.
-	if value.Kind() == '"' {
-		text, _ = jsontext.AppendUnquote(text, value)
-	} else {
-		text, _ = jsontext.AppendFormat(text, value, jsontext.AllowDuplicateNames(true))
-	}
+	text, _ := jsontext.AppendFormat(w.spare(len(value)), value, jsontext.AllowDuplicateNames(true)) // the decoder has checked it
 	return w.claim(text)
 }
 

@@ -14,9 +14,10 @@ type Workspace struct {
 	text    slab[byte]
 	headers slab[event.Header]
 
-	names   map[string]headerName
-	source  bytes.Buffer
-	decoder jsontext.Decoder
+	names    map[string]headerName
+	source   bytes.Buffer
+	decoder  jsontext.Decoder
+	unquoted []byte
 }
 
 // Reset reuses the memory of all decisions made so far, which must no longer be read.

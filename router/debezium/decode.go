@@ -25,9 +25,8 @@ type Decoder struct {
 	in, key  reader
 	fromAvro []byte
 
-	wrappers            []wrapper
-	beforeKey, afterKey []byte
-	avroTypes           map[*schema.Version]columnTypes
+	wrappers  []wrapper
+	avroTypes map[*schema.Version]columnTypes
 }
 
 // NewDecoder returns a decoder for tables of a layout.

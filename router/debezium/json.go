@@ -7,6 +7,8 @@ import (
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/outboxrouter/outbox-router/schema/strictjson"
 )
 
 // A reader walks one JSON text. After the first error it reads nothing more, so callers check once, at the end.
@@ -98,11 +100,8 @@ func (r *reader) textOf(value []byte) []byte {
 		return nil
 	case value[0] != '"':
 		return value
-	case bytes.IndexByte(value, '\\') < 0:
-		return value[1 : len(value)-1]
 	}
-	unquoted, _ := jsontext.AppendUnquote(r.scratch, value) // the decoder has checked it
-	return r.keep(unquoted)
+	return strictjson.Unquote(&r.scratch, value)
 }
 
 // keep takes scratch with something appended to it, and gives that part.

@@ -25,28 +25,9 @@ func (d *Decoder) KeyHolds(rawKey []byte, change *Change) bool {
 		// A column that may be null, or has a default, comes after the index of its union's branch.
 		return avroIs(body, change.Row.PartitionKey) || len(body) > 1 && body[0] <= 2 && avroIs(body[1:], change.Row.PartitionKey)
 	}
-	value := d.jsonKey(rawKey)
-	return value != nil && is(value)
-}
-
-// jsonKey gives the only value of a key in JSON, or nil. Like a wrapper, what surrounds a string
-// is the same in every key, so it is parsed once and then only compared.
-func (d *Decoder) jsonKey(rawKey []byte) []byte {
-	if rest, ok := bytes.CutPrefix(rawKey, d.beforeKey); ok && len(d.beforeKey) > 0 {
-		if value, ok := bytes.CutSuffix(rest, d.afterKey); ok && bytes.IndexByte(value, '"') < 0 && bytes.IndexByte(value, '\\') < 0 {
-			return value
-		}
-	}
 	d.key.start(rawKey)
 	value := d.key.soleValue(true)
-	if d.key.finish() != nil {
-		return nil
-	}
-	// The reader gives a string with no escapes as a part of its input.
-	if start := cap(rawKey) - cap(value); len(value) > 0 && start > 0 && start < len(rawKey) && &rawKey[start] == &value[0] && rawKey[start-1] == '"' {
-		d.beforeKey, d.afterKey = bytes.Clone(rawKey[:start]), bytes.Clone(rawKey[start+len(value):])
-	}
-	return value
+	return d.key.finish() == nil && value != nil && is(value)
 }
 
 // avroIs reports whether a body is just the key, as an Avro string or integer. That needs no schema.

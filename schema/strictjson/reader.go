@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -149,12 +150,19 @@ func (r *Reader) Raw(token Token) []byte { return r.text[token.Start:token.End] 
 
 // Text is the value of a String token. It is valid until the next call.
 func (r *Reader) Text(token Token) []byte {
-	inner := r.text[token.Start+1 : token.End-1]
-	if bytes.IndexByte(inner, '\\') < 0 {
-		return inner
+	r.unquoted = r.unquoted[:0]
+	return Unquote(&r.unquoted, r.Raw(token))
+}
+
+// Unquote gives the value of a string that a decoder has checked. It is a part of quoted or,
+// if that has escapes, is appended to scratch.
+func Unquote(scratch *[]byte, quoted []byte) []byte {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
 	}
-	r.unquoted, _ = jsontext.AppendUnquote(r.unquoted[:0], r.Raw(token)) // Next has checked the escapes
-	return r.unquoted
+	start := len(*scratch)
+	*scratch, _ = jsontext.AppendUnquote(*scratch, quoted)
+	return slices.Clip((*scratch)[start:])
 }
 
 // describe words a syntax error afresh, because the decoder's own message quotes the text.

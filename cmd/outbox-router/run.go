@@ -47,7 +47,7 @@ func gcPercent(cfg *config.Config) int {
 	if cfg.Polls() {
 		return 200
 	}
-	return 50
+	return 70
 }
 
 func reloadOnHangUp(ctx context.Context, c *cli, service *app.Service) (stop func()) {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -53,7 +54,6 @@ type producer struct {
 	buffered   chan struct{}
 
 	records []kgo.Record
-	headers []kgo.RecordHeader
 	largest map[string]int // the wave's largest record, by topic
 	bytes   int
 }
@@ -99,15 +99,16 @@ func (p *producer) limit(topic string) int32 {
 
 // add puts a record into the next wave.
 func (p *producer) add(topic string, partition int32, key, value []byte, headers []event.Header) {
-	start := len(p.headers)
-	for _, header := range headers {
-		p.headers = append(p.headers, kgo.RecordHeader(header))
-	}
-	p.records = append(p.records, kgo.Record{Topic: topic, Partition: partition, Key: key, Value: value, Headers: p.headers[start:]})
+	p.records = append(p.records, kgo.Record{Topic: topic, Partition: partition, Key: key, Value: value, Headers: recordHeaders(headers)})
 	size := router.BatchBytes(key, value, headers)
 	if p.bytes += size; size > p.largest[topic] {
 		p.largest[topic] = size
 	}
+}
+
+// recordHeaders shares the headers' memory. The pointer's conversion compiles only while the two types are alike.
+func recordHeaders(headers []event.Header) []kgo.RecordHeader {
+	return unsafe.Slice((*kgo.RecordHeader)(unsafe.SliceData(headers)), len(headers))
 }
 
 // flush sends the wave and waits for every answer. It returns the broker's refusals by position in the wave.
@@ -140,7 +141,7 @@ func (p *producer) flush(ctx context.Context, topics map[string]*router.Topic) (
 	p.metrics.bufferedBytes.Set(float64(p.bytes))
 	if err := p.watched(ctx, "records", p.release); err != nil {
 		p.disconnect()
-		p.records, p.headers = nil, nil // the closing client may still read them
+		p.records = nil // the closing client may still read them
 		return nil, err
 	}
 	answered.Wait()
@@ -189,9 +190,8 @@ func (p *producer) watched(ctx context.Context, what string, call func(context.C
 
 func (p *producer) reset() {
 	clear(p.records)
-	clear(p.headers)
 	clear(p.largest)
-	p.records, p.headers, p.bytes = p.records[:0], p.headers[:0], 0
+	p.records, p.bytes = p.records[:0], 0
 	p.metrics.bufferedBytes.Set(0)
 }
 

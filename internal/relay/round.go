@@ -17,7 +17,6 @@ type Round struct {
 	// with them. Committed stays false for a round that wrote nothing, and so had no transaction.
 	Progress  func() Progress
 	Committed bool
-	NextAt    time.Time // no later round leaves before this
 
 	router  *router.Router
 	view    *view

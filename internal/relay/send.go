@@ -34,6 +34,9 @@ func (r *Relay) Send(ctx context.Context, round *Round) error {
 	return nil
 }
 
+// NextAt is the time before which no round leaves. It must not be called during a Send.
+func (r *Relay) NextAt() time.Time { return r.producer.nextAt }
+
 // sending is the state of one Send.
 type sending struct {
 	*Relay

@@ -50,6 +50,7 @@ type Offset struct {
 func (s *sending) transact(ctx context.Context) error {
 	for range mostTransactions {
 		slots := s.round.slots()
+		s.journal = slices.Grow(s.journal, len(slots))
 		refused, err := s.wave(ctx, slots)
 		if err != nil {
 			return err
@@ -85,7 +86,7 @@ func (s *sending) commit(ctx context.Context) error {
 		return fmt.Errorf("it is not known whether a transaction committed: %w", err)
 	}
 	s.producer.nextAt = time.Now().Add(min(max(2*time.Since(began), shortestGap), longestGap))
-	s.round.Committed, s.round.NextAt = true, s.producer.nextAt
+	s.round.Committed = true
 	// Before transaction.version 2, a late request would act on the next transaction. A new client has a new epoch.
 	if s.producer.breaks.Take() {
 		s.producer.disconnect()

@@ -134,8 +134,10 @@ func (s *Stream) launch(work context.Context, round *relay.Round, legs []leg, of
 	f := &flight{round: round, legs: legs, done: make(chan error, 1)}
 	s.flight = f
 	go func() {
-		f.done <- s.Relay.Send(work, round)
-		time.Sleep(time.Until(round.NextAt))
+		err := s.Relay.Send(work, round)
+		nextAt := s.Relay.NextAt()
+		f.done <- err
+		time.Sleep(time.Until(nextAt))
 		f.over.Store(true)
 		s.nudge()
 	}()

@@ -33,7 +33,8 @@ func (p *pace) learn(decided, waited time.Duration) {
 	case waited > time.Second: // under a quota, a larger round would outlast its records' and its transaction's timeouts
 		p.wanted /= 2
 	case waited > decided:
-		p.wanted = min(p.gathered+p.gathered/4, mostRoundBytes)
+		// From half a round, so that one slow answer does not take a second fetch's memory.
+		p.wanted = min(max(p.wanted, p.gathered/2)*5/4, 2*p.gathered, mostRoundBytes)
 	case waited < decided/2:
 		p.wanted -= p.wanted / 8
 	}

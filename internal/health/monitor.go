@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/outboxrouter/outbox-router/internal/slot"
+	"github.com/outboxrouter/outbox-router/internal/waits"
 )
 
 const (
@@ -75,9 +76,7 @@ func (m *Monitor) Run(ctx context.Context, log *slog.Logger) {
 // Check looks twice, so that its report has rates and can tell a slow router from a stuck one.
 func (m *Monitor) Check(ctx context.Context) (Report, error) {
 	m.poll(ctx)
-	select {
-	case <-ctx.Done():
-	case <-time.After(2 * time.Second):
+	if waits.Sleep(ctx, 2*time.Second) == nil {
 		m.poll(ctx)
 	}
 	return m.Report(), ctx.Err()

@@ -84,10 +84,7 @@ func (p *Poller) Run(stop context.Context) {
 			return
 		}
 		p.Waits.Report(groupWaiter, fmt.Errorf("starting again from the table: %w", err))
-		select {
-		case <-stop.Done():
-		case <-time.After(restartPause):
-		}
+		_ = waits.Sleep(stop, restartPause)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/outboxrouter/outbox-router/internal/relay"
 	"github.com/outboxrouter/outbox-router/internal/table"
+	"github.com/outboxrouter/outbox-router/internal/waits"
 	"github.com/outboxrouter/outbox-router/router/deadletter"
 )
 
@@ -63,10 +64,7 @@ func (t *term) run(stop, work context.Context, receipts string) (err error) {
 		}
 		// Also twice as long as the poll took, so that rows that wait cannot keep the database busy.
 		pause := max(min(time.Since(lastEvent)/20, longestPause), shortestPause, min(2*time.Since(began), time.Second))
-		select {
-		case <-stop.Done():
-		case <-time.After(pause):
-		}
+		_ = waits.Sleep(stop, pause)
 	}
 	endReading()
 	if t.reading != nil {

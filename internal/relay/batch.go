@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/outboxrouter/outbox-router/internal/waits"
 	"github.com/outboxrouter/outbox-router/router/deadletter"
 )
 
@@ -41,10 +42,8 @@ func (r *Relay) Deliver(ctx context.Context, inputs []Input, patience time.Durat
 			return errors.New(batch.Wait.Why)
 		}
 		batch.Events = pending
-		select {
-		case <-ctx.Done():
+		if waits.Sleep(ctx, retryEvery) != nil {
 			return ctx.Err()
-		case <-time.After(retryEvery):
 		}
 	}
 }

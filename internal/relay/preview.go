@@ -3,8 +3,8 @@ package relay
 import (
 	"context"
 	"errors"
-	"time"
 
+	"github.com/outboxrouter/outbox-router/internal/waits"
 	"github.com/outboxrouter/outbox-router/router"
 	"github.com/outboxrouter/outbox-router/schema"
 )
@@ -40,10 +40,8 @@ func (r *Relay) Preview(ctx context.Context, inputs []Input, checkKeys bool, sho
 		case batch.Wait.Why != "":
 			return pause, errors.New(batch.Wait.Why)
 		}
-		select {
-		case <-ctx.Done():
+		if waits.Sleep(ctx, retryEvery) != nil {
 			return pause, ctx.Err()
-		case <-time.After(retryEvery):
 		}
 	}
 }

@@ -115,10 +115,7 @@ func (s *Stream) Run(stop context.Context) {
 		s.Waits.Report(groupWaiter, &restartError{err})
 		s.Letters.Distrust()
 		s.pace = pace{} // the round may have failed for its size
-		select {
-		case <-stop.Done():
-		case <-time.After(restartPause):
-		}
+		_ = waits.Sleep(stop, restartPause)
 	}
 }
 

@@ -107,20 +107,6 @@ func (b *Board) Remind(ctx context.Context) {
 	})
 }
 
-// Every calls do once an interval, until the context ends.
-func Every(ctx context.Context, interval time.Duration, do func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			do()
-		}
-	}
-}
-
 const slow = 3 * time.Second
 
 // Watch makes a call, and shows it as an outage for as long as it is slow.
@@ -152,10 +138,8 @@ func (b *Board) Until(ctx context.Context, waiter string, try func(context.Conte
 		if b.Report(waiter, err); err == nil {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if Sleep(ctx, retryEvery) != nil {
 			return ctx.Err()
-		case <-time.After(retryEvery):
 		}
 	}
 }

@@ -52,7 +52,11 @@ func (r *Router) checkColumns(row *Row) error {
 // the topic that it names, so that adding the route and replaying keeps order.
 func (r *Router) route(row *Row, d *Decision) (*route, error) {
 	rt := r.match(row.Topic, row.EventType)
-	if rt == nil && len(row.Topic) == 0 {
+	switch {
+	case rt == nil && len(row.Topic) == 0 && len(r.anyType) > 1:
+		return nil, fmt.Errorf("the row has no topic, and the routes to both %s and %s take any type; add event type %.100q to one route's event_types",
+			r.anyType[0].Topic, r.anyType[1].Topic, row.EventType)
+	case rt == nil && len(row.Topic) == 0:
 		return nil, fmt.Errorf("the row has no topic, and no route takes event type %.100q; add it to a route's event_types", row.EventType)
 	}
 	if rt != nil && rt.target != "" {

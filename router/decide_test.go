@@ -73,6 +73,31 @@ func TestFirstMatchingRouteWins(t *testing.T) {
 	}
 }
 
+func TestARowWithNoTopicIsNeverRoutedByAGuess(t *testing.T) {
+	orders, audit := router.Route{Topic: "orders"}, router.Route{Topic: "audit"}
+	payments := router.Route{Topic: "payments", EventTypes: []string{"Paid"}}
+	for _, c := range []struct {
+		eventType string
+		routes    []router.Route
+		want      string
+	}{
+		{"Placed", []router.Route{payments, orders, {Topic: "*"}}, "prod.orders"},
+		{"Paid", []router.Route{orders, audit, payments}, "prod.payments"},
+		{"Placed", []router.Route{orders, payments, audit}, "both orders and audit take any type"},
+		{"Placed", []router.Route{payments}, "no route takes event type"},
+	} {
+		row := sampleRow()
+		row.Topic, row.EventType = nil, []byte(c.eventType)
+		for i := range c.routes {
+			c.routes[i].Subject = "any"
+		}
+		d := decide(row, c.routes...)
+		if d.Topic != c.want && (d.Reason != event.NoRoute || !strings.Contains(d.Err.Error(), c.want)) {
+			t.Errorf("%s by %v: topic %q, %v; want %s", c.eventType, c.routes, d.Topic, d.Err, c.want)
+		}
+	}
+}
+
 func TestInvalidEvents(t *testing.T) {
 	for want, spoil := range map[string]func(*router.Row){
 		"no id":             func(r *router.Row) { r.ID = nil },

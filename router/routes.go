@@ -47,6 +47,8 @@ type Router struct {
 	routes   []*route
 	literal  map[string][]*route // by topic, without the prefix
 	globs    []*route
+	byType   map[string]*route // for rows with no topic, like anyType
+	anyType  []*route
 
 	pipeline                  string
 	typeOptional, eventRouter bool
@@ -63,7 +65,7 @@ type route struct {
 // New compiles routes that have passed CheckTarget and CheckSubject.
 func New(options Options) *Router {
 	r := &Router{
-		prefix: options.TopicPrefix, reserved: options.Reserved, literal: map[string][]*route{},
+		prefix: options.TopicPrefix, reserved: options.Reserved, literal: map[string][]*route{}, byType: map[string]*route{},
 		pipeline: options.Pipeline, typeOptional: options.TypeOptional, eventRouter: options.EventRouter,
 	}
 	for rank, given := range options.Routes {
@@ -71,8 +73,14 @@ func New(options Options) *Router {
 		r.routes = append(r.routes, rt)
 		if rt.target == "" {
 			r.globs = append(r.globs, rt)
-		} else {
-			r.literal[rt.Topic] = append(r.literal[rt.Topic], rt)
+			continue
+		}
+		r.literal[rt.Topic] = append(r.literal[rt.Topic], rt)
+		if len(rt.EventTypes) == 0 {
+			r.anyType = append(r.anyType, rt)
+		}
+		for _, eventType := range rt.EventTypes {
+			r.byType[eventType] = cmp.Or(r.byType[eventType], rt)
 		}
 	}
 	return r
@@ -90,12 +98,9 @@ func compile(given Route, rank int, prefix string) *route {
 	for _, name := range given.RequireHeaders {
 		rt.RequireHeaders = append(rt.RequireHeaders, event.StandardName(name))
 	}
-	uses := func(placeholder string) bool { return strings.Contains(given.Subject, placeholder) }
-	rt.subjectConfigured = !uses(versionPlaceholder) &&
-		(!uses(topicPlaceholder) || rt.target != "") &&
-		(!uses(typePlaceholder) || len(given.EventTypes) > 0)
-	if rt.subjectConfigured && !uses(typePlaceholder) {
-		rt.fixedSubject = SubjectName(given.Subject, rt.target, "", "")
+	subjects := given.Subjects(prefix)
+	if rt.subjectConfigured = len(subjects) > 0; rt.subjectConfigured && !strings.Contains(given.Subject, typePlaceholder) {
+		rt.fixedSubject = subjects[0]
 	}
 	return rt
 }
@@ -111,19 +116,18 @@ func (rt *route) covers(topic string) bool {
 
 // match finds the first route for a row's topic and type, or nil.
 func (r *Router) match(topic, eventType []byte) *route {
-	candidates := r.literal[string(topic)]
 	if len(topic) == 0 {
-		candidates = r.routes
+		return r.matchType(eventType)
 	}
 	var first *route
-	for _, rt := range candidates {
-		if rt.target != "" && rt.takes(eventType) {
+	for _, rt := range r.literal[string(topic)] {
+		if rt.takes(eventType) {
 			first = rt
 			break
 		}
 	}
 	for _, rt := range r.globs {
-		if len(topic) == 0 || first != nil && first.rank < rt.rank {
+		if first != nil && first.rank < rt.rank {
 			break
 		}
 		if rt.takes(eventType) && rt.covers(string(topic)) {
@@ -131,6 +135,15 @@ func (r *Router) match(topic, eventType []byte) *route {
 		}
 	}
 	return first
+}
+
+// matchType finds the route for a row with no topic: the first that lists its type, or else the
+// only one that takes any type. Among several of those, their order would be a guess.
+func (r *Router) matchType(eventType []byte) *route {
+	if rt := r.byType[string(eventType)]; rt != nil || len(r.anyType) != 1 {
+		return rt
+	}
+	return r.anyType[0]
 }
 
 // KeepsOrder reports whether any route to the topic holds keys. If none does, open letters hold nothing there.
@@ -168,14 +181,8 @@ func (r *Router) Configured() []Basis {
 		if rt.target != "" {
 			names = append(names, Basis{KindTopic, rt.target, true})
 		}
-		switch {
-		case rt.Subject == NoSubject:
-		case rt.fixedSubject != "":
-			names = append(names, Basis{KindSubject, rt.fixedSubject, true})
-		case rt.subjectConfigured:
-			for _, eventType := range rt.EventTypes {
-				names = append(names, Basis{KindSubject, SubjectName(rt.Subject, rt.target, eventType, ""), true})
-			}
+		for _, subject := range rt.Subjects(r.prefix) {
+			names = append(names, Basis{KindSubject, subject, true})
 		}
 	}
 	slices.SortFunc(names, func(a, b Basis) int { return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name)) })

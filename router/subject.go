@@ -27,6 +27,22 @@ func CheckSubject(template string) error {
 	return checkSubjectName(name, template)
 }
 
+// Subjects lists the subjects that a route reads. It is empty if there are none, or if rows choose them.
+func (r Route) Subjects(prefix string) []string {
+	uses := func(placeholder string) bool { return strings.Contains(r.Subject, placeholder) }
+	switch {
+	case r.Subject == NoSubject || uses(versionPlaceholder) || uses(topicPlaceholder) && IsGlob(r.Topic):
+		return nil
+	case !uses(typePlaceholder):
+		return []string{SubjectName(r.Subject, prefix+r.Topic, "", "")}
+	}
+	var subjects []string
+	for _, eventType := range r.EventTypes {
+		subjects = append(subjects, SubjectName(r.Subject, prefix+r.Topic, eventType, ""))
+	}
+	return subjects
+}
+
 // SubjectName fills in a subject template. A value that looks like a placeholder stays text.
 func SubjectName(template, topic, eventType, eventVersion string) string {
 	var name strings.Builder

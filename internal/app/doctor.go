@@ -45,16 +45,14 @@ func doctorPipeline(cfg *config.Config) doctor.Pipeline {
 	}
 	pipeline.Connector, _ = cfg.Connector() // Without one, the comparison is shown as not checked.
 
-	options := cfg.Router()
-	for _, route := range options.Routes {
-		options.Routes = []router.Route{route}
-		named := slices.DeleteFunc(router.New(options).Configured(), func(basis router.Basis) bool { return basis.Kind != router.KindSubject })
+	for _, route := range cfg.Router().Routes {
+		named := route.Subjects(cfg.TopicPrefix)
 		if len(named) == 0 && route.Subject != router.NoSubject {
 			pipeline.OpenSubjects = append(pipeline.OpenSubjects, route.Subject+" of route "+route.Topic)
 		}
 		for _, subject := range named {
-			if !slices.Contains(pipeline.Subjects, subject.Name) {
-				pipeline.Subjects = append(pipeline.Subjects, subject.Name)
+			if !slices.Contains(pipeline.Subjects, subject) {
+				pipeline.Subjects = append(pipeline.Subjects, subject)
 			}
 		}
 	}

@@ -3,10 +3,8 @@ package config
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/outboxrouter/outbox-router/internal/schemas"
-	"github.com/outboxrouter/outbox-router/router"
 )
 
 // SchemaSpecs pairs each route's schema file with the subjects that the route reads.
@@ -14,11 +12,12 @@ func (c *Config) SchemaSpecs() ([]schemas.Spec, error) {
 	var specs []schemas.Spec
 	var problems []error
 	fileOf := map[string]string{}
+	routes := c.Router().Routes
 	for i, route := range c.Routes {
 		if route.SchemaFile == "" {
 			continue
 		}
-		subjects := c.subjectsOf(route)
+		subjects := routes[i].Subjects(c.TopicPrefix)
 		if len(subjects) == 0 {
 			problems = append(problems, fmt.Errorf("routes[%d]: the subject %s depends on the event, so %s has no one place to go; "+
 				"give the route a literal topic, event_types or subject", i, route.Subject, route.SchemaFile))
@@ -35,23 +34,4 @@ func (c *Config) SchemaSpecs() ([]schemas.Spec, error) {
 		}
 	}
 	return specs, errors.Join(problems...)
-}
-
-// subjectsOf is empty if the configuration alone does not settle the route's subjects.
-func (c *Config) subjectsOf(route Route) []string {
-	const unknown = "\x00"
-	topic, eventTypes := c.TopicPrefix+route.Topic, route.EventTypes
-	if route.IsGlob() {
-		topic = unknown
-	}
-	if len(eventTypes) == 0 {
-		eventTypes = []string{unknown}
-	}
-	subjects := make([]string, len(eventTypes))
-	for i, eventType := range eventTypes {
-		if subjects[i] = router.SubjectName(route.Subject, topic, eventType, unknown); strings.Contains(subjects[i], unknown) {
-			return nil
-		}
-	}
-	return subjects
 }

@@ -2,17 +2,12 @@
 // registry's wire format, and which version of a subject a payload is written with.
 package schema
 
-// An Encoder checks JSON payloads against one schema and writes them in that schema's format.
+// A Codec checks JSON payloads against one schema, writes them in that schema's format, and reads them back.
 // It is safe for concurrent use.
-type Encoder interface {
+type Codec interface {
 	// Append adds the encoded payload to dst, without the magic byte and the id.
 	// Its error is a *PayloadError, and dst then comes back at its original length.
 	Append(dst, payload []byte) ([]byte, error)
-}
-
-// A Codec is an Encoder that also reads its format.
-type Codec interface {
-	Encoder
 	// AppendJSON adds what follows the id to dst as plain JSON, and fails as Append does.
 	AppendJSON(dst, body []byte) ([]byte, error)
 }

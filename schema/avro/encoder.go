@@ -65,7 +65,7 @@ func (e *Encoder) CheckReads(writer *Encoder) error {
 	return fmt.Errorf("%s: %s (written as %s, read as %s)", clash.Path, clash.Detail, clash.WriterType, clash.ReaderType)
 }
 
-// Append implements schema.Encoder.
+// Append implements schema.Codec.
 func (e *Encoder) Append(dst, payload []byte) ([]byte, error) {
 	s, ok := e.states.Get().(*state)
 	if !ok {

@@ -50,7 +50,7 @@ func Compile(text string, references []schema.Reference) (*Encoder, error) {
 	return e, nil
 }
 
-// Append implements schema.Encoder.
+// Append implements schema.Codec.
 func (e *Encoder) Append(dst, payload []byte) ([]byte, error) {
 	v := e.validators.Get().(*validator)
 	if len(payload) <= maxPooledPayload {

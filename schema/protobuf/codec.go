@@ -85,7 +85,7 @@ func (c *Codec) Declares(name string) bool {
 	return declared
 }
 
-// Append implements schema.Encoder.
+// Append implements schema.Codec.
 func (c *Codec) Append(dst, payload []byte) ([]byte, error) {
 	s := c.file.states.Get().(*state)
 	if len(payload) <= maxPooledPayload {

@@ -25,7 +25,6 @@ type Topic struct {
 	Absence    string // why it cannot be written to, as a phrase that follows its name; empty if it can
 	MaxBytes   int    // max.message.bytes; 0 if the broker would not say
 	Partitions int
-	Expires    bool // its cleanup policy deletes old records
 }
 
 // An Action is what a Decision asks for.

@@ -74,6 +74,9 @@ func (s *Service) registerGauges(metrics prometheus.Registerer) {
 		}
 		return float64(s.ledger.Len())
 	})
+	gauge("dead_letters_lost", "Letters that were open when this instance saw the dead-letter topic deleted and created again.", func() float64 {
+		return float64(s.letters.Lost())
+	})
 	gauge("reload_failed", "1 if the last SIGHUP found a bad configuration, so that the old routes are still in use.", func() float64 {
 		if s.reloadFailed.Load() {
 			return 1

@@ -34,9 +34,10 @@ func (r *rig) serveTLS(handler http.Handler) (server *httptest.Server, pemFile s
 }
 
 func (r *rig) guardedBroker(options ...kfake.Opt) *kfake.Cluster {
-	cluster, err := kfake.NewCluster(append(options, kfake.NumBrokers(1), kfake.SeedTopics(1, rawTopic, letterTopic, "audit"))...)
+	cluster, err := kfake.NewCluster(append(options, kfake.NumBrokers(1), kfake.SeedTopics(1, rawTopic, "audit"))...)
 	r.must(err)
 	r.Cleanup(cluster.Close)
+	r.must(cluster.CreateTopic(letterTopic, 1, map[string]string{"cleanup.policy": "compact"}))
 	return cluster
 }
 

@@ -93,14 +93,23 @@ func (s *Service) Run(ctx context.Context) {
 	if s.marker != nil {
 		background.Go(func() { s.marker.Run(ctx) })
 	}
-	background.Go(func() {
-		waits.Every(ctx, followLettersEvery, func() {
-			if err := s.letters.CatchUp(ctx); ctx.Err() == nil {
-				s.waits.Report(lettersWaiter, err)
-			}
-		})
-	})
+	background.Go(func() { s.followLetters(ctx) })
 	s.source.Run(ctx)
+}
+
+func (s *Service) followLetters(ctx context.Context) {
+	reported := 0
+	waits.Every(ctx, followLettersEvery, func() {
+		if err := s.letters.CatchUp(ctx); ctx.Err() == nil {
+			s.waits.Report(lettersWaiter, err)
+		}
+		if lost := s.letters.Lost(); lost > reported {
+			reported = lost
+			s.waits.Raise(waits.LettersLost, fmt.Sprintf("topic %s was deleted and created again; open letters in it: %d", s.config.DeadLetter.Topic, lost))
+			s.log.Error("the dead-letter topic was deleted with open letters in it, and their keys are no longer held; `outbox-router verify --repair` sends their events",
+				"topic", s.config.DeadLetter.Topic, "letters", lost)
+		}
+	})
 }
 
 // awaitDependencies reports all that is missing at once, and waits for what no route can do without.

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 )
@@ -39,13 +40,48 @@ func TestStartReportsAllThatIsMissingAndCreatesNothing(t *testing.T) {
 	}
 
 	r.createTopic(rawTopic, 1)
-	r.createTopic(letterTopic, 1)
+	r.createTopic(letterTopic, 1, "cleanup.policy=compact")
 	r.createTopic("audit", 1)
 	r.insert(r.row("audit", "a", "{}"))
 	r.settle()
 	r.expect("audit", idsByKey{"a": {"1"}}, reasonsByID{})
 	in.awaitReady()
-	in.awaitLog("set its cleanup.policy to compact")
+}
+
+func TestNoLetterIsWrittenWhereItWouldExpire(t *testing.T) {
+	r := bareRig(t)
+	r.createTopic(rawTopic, 1)
+	r.createTopic(letterTopic, 1)
+	r.insert(r.row("nowhere", "a", "{}"))
+	r.start(usualRoutes).awaitUnready("set its cleanup.policy to compact")
+	if letters := r.read(letterTopic); len(letters) > 0 {
+		t.Fatalf("%d letters were written", len(letters))
+	}
+
+	_, err := r.admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("compact")}}, letterTopic)
+	r.must(err)
+	r.settle()
+	if got := r.reasons()["1"]; got != "no_route" {
+		t.Errorf("the event's letter has reason %q", got)
+	}
+}
+
+func TestARecreatedDeadLetterTopicRaisesAnAlarm(t *testing.T) {
+	r := newRig(t)
+	r.insert(r.bad("a"), r.good("a"))
+	in := r.start(usualRoutes)
+	r.settle()
+	in.awaitMetric(`dead_letters_open{pipeline="outbox"} 2`)
+	in.awaitMetric(`dead_letters_lost{pipeline="outbox"} 0`)
+
+	_, err := r.admin.DeleteTopic(t.Context(), letterTopic)
+	r.must(err)
+	r.createTopic(letterTopic, 2, "cleanup.policy=compact")
+	in.awaitMetric(`dead_letters_lost{pipeline="outbox"} 2`)
+	in.eventually("the page tells of the loss", func() bool {
+		_, page := in.get("/")
+		return strings.Contains(page, "Open dead letters are gone.")
+	})
 }
 
 func TestStartWaitsForTheRegistry(t *testing.T) {
@@ -139,7 +175,7 @@ func TestRawKeyThatLosesOrderPausesThePartition(t *testing.T) {
 func TestOneRawPartitionTakesAnyKeyAndMoreRaiseAnAlarm(t *testing.T) {
 	r := bareRig(t)
 	r.createTopic(rawTopic, 1)
-	r.createTopic(letterTopic, 1)
+	r.createTopic(letterTopic, 1, "cleanup.policy=compact")
 	r.createTopic("audit", 1)
 	r.produce(&kgo.Record{Topic: rawTopic, Key: []byte(`{"id":"1"}`), Value: r.record(r.row("audit", "a", "{}")).Value})
 	in := r.start(usualRoutes)

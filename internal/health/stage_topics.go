@@ -62,6 +62,12 @@ func judgeLetters(now Observation) Stage {
 		figure("Open", knownIf(letters.Err == nil, letters.Open), asCount),
 	}, letters.Topic.figures()...)
 	letters.Topic.addFindings(&stage)
+	if now.Instance != nil && now.Instance.Alarms[waits.LettersLost] != "" {
+		stage.add(Finding{
+			Verdict: Critical, State: "lost", Problem: "Open dead letters are gone.", Detail: "Cause: " + now.Instance.Alarms[waits.LettersLost] + ".",
+			Next: "Run `outbox-router verify --repair`, then restart the router to clear this.", Runbook: "topic-missing",
+		})
+	}
 	switch {
 	case letters.Err != nil && stage.Verdict != Critical:
 		finding := unreadable("The dead letters cannot be counted.", letters.Err)

@@ -20,6 +20,7 @@ type Follower struct {
 	ledger   *deadletter.Ledger
 
 	hasRead, distrusted atomic.Bool
+	lost                atomic.Int64
 
 	turn    chan struct{} // held while reading; it guards the fields below
 	topicID [16]byte
@@ -62,12 +63,18 @@ func (f *Follower) Distrust() { f.distrusted.Store(true) }
 // HasRead reports whether the ledger has been caught up since it was last empty.
 func (f *Follower) HasRead() bool { return f.hasRead.Load() }
 
+// Lost counts the letters that were open when their topic was deleted and created again.
+func (f *Follower) Lost() int { return int(f.lost.Load()) }
+
 func (f *Follower) read(ctx context.Context) error {
 	ranges, err := scan.Ranges(ctx, f.client, f.topic)
 	if err != nil {
 		return scan.Explain(err)
 	}
-	if len(ranges) > 0 && (f.distrusted.Swap(false) || ranges[0].TopicID != f.topicID) { // a recreated topic has lost its letters
+	if len(ranges) > 0 && (f.distrusted.Swap(false) || ranges[0].TopicID != f.topicID) {
+		if f.topicID != [16]byte{} && f.topicID != ranges[0].TopicID {
+			f.lost.Add(int64(f.ledger.Len()))
+		}
 		f.topicID = ranges[0].TopicID
 		f.hasRead.Store(false)
 		clear(f.next)

@@ -32,11 +32,12 @@ const (
 
 // facts is the cache of topics, subjects and the schemas of raw records. Reads run in the background, one at a time for a name.
 type facts struct {
-	kafka    *kgo.Client
-	registry *registry.Reader
-	given    Given
-	metrics  *metrics
-	slots    map[router.Kind]chan struct{}
+	kafka           *kgo.Client
+	registry        *registry.Reader
+	deadLetterTopic string
+	given           Given
+	metrics         *metrics
+	slots           map[router.Kind]chan struct{}
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -106,10 +107,11 @@ func (v *view) newer(other *view, basis router.Basis) bool {
 	return v.readAt(basis).After(other.readAt(basis))
 }
 
-func newFacts(kafka *kgo.Client, reader *registry.Reader, metrics *metrics) *facts {
+func newFacts(options Options, metrics *metrics) *facts {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &facts{
-		kafka: kafka, registry: reader, metrics: metrics, ctx: ctx, cancel: cancel, entries: map[factName]*fact{}, endedAt: map[router.Kind]time.Time{},
+		kafka: options.Admin, registry: options.Registry, deadLetterTopic: options.DeadLetterTopic,
+		metrics: metrics, ctx: ctx, cancel: cancel, entries: map[factName]*fact{}, endedAt: map[router.Kind]time.Time{},
 		slots: map[router.Kind]chan struct{}{
 			router.KindTopic:   make(chan struct{}, parallelReads),
 			router.KindSubject: make(chan struct{}, parallelReads),
@@ -207,7 +209,7 @@ func (f *facts) read(name factName, previous answer) (got answer, err error) {
 	case name.kind == router.KindTopic && f.given.Topic != nil:
 		got.topic = f.given.Topic(name.name)
 	case name.kind == router.KindTopic:
-		got.topic, err = readTopic(ctx, f.kafka, name.name)
+		got.topic, err = readTopic(ctx, f.kafka, name.name, name.name == f.deadLetterTopic)
 	case name.kind == router.KindSchema:
 		got.raw, err = f.readRawSchema(ctx, name.id())
 	case f.given.Subjects[name.name] != nil:

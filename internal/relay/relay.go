@@ -71,7 +71,7 @@ func New(options Options) *Relay {
 		deadLetterTopic: options.DeadLetterTopic,
 		patience:        options.Patience,
 		layout:          options.Layout,
-		facts:           newFacts(options.Admin, options.Registry, metrics),
+		facts:           newFacts(options, metrics),
 		ledger:          options.Ledger,
 		producer:        newProducer(options, metrics),
 		workers:         sync.Pool{New: func() any { return new(worker) }},

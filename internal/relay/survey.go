@@ -46,8 +46,6 @@ func (r *Relay) Survey(ctx context.Context, sourceTopics []string) Survey {
 			survey.Others = append(survey.Others, router.AbsenceError(basis, got.absence()))
 		case got.subject != nil && got.subject.Versions[0].Unusable != nil:
 			survey.Others = append(survey.Others, fmt.Errorf("subject %q: %w", basis.Name, got.subject.Versions[0].Unusable))
-		case got.topic != nil && basis.Name == r.deadLetterTopic && got.topic.Expires:
-			survey.Others = append(survey.Others, fmt.Errorf("dead-letter topic %q deletes old records, open letters among them; set its cleanup.policy to compact", basis.Name))
 		}
 	}
 	survey.Others = append(survey.Others, r.router.Load().MissingVersions(view.Subjects)...)

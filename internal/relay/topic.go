@@ -4,24 +4,25 @@ import (
 	"context"
 	"errors"
 	"strconv"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/outboxrouter/outbox-router/internal/scan"
+	"github.com/outboxrouter/outbox-router/internal/topics"
 	"github.com/outboxrouter/outbox-router/router"
 )
 
 const (
 	topicMissing   = "does not exist; create it, for example with `outbox-router topics apply`"
 	topicForbidden = "is forbidden to the router's Kafka account; grant it access with an ACL"
+	topicExpires   = "deletes old records, so open dead letters would be lost; set its cleanup.policy to compact, for example with `outbox-router topics apply`"
 )
 
 // readTopic gives the broker's present answer about a topic, which may be that it is absent.
 // An error means that there is no answer to trust.
-func readTopic(ctx context.Context, client *kgo.Client, name string) (*router.Topic, error) {
+func readTopic(ctx context.Context, client *kgo.Client, name string, forLetters bool) (*router.Topic, error) {
 	described, err := scan.Describe(ctx, client, name)
 	switch {
 	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.InvalidTopicException):
@@ -40,15 +41,15 @@ func readTopic(ctx context.Context, client *kgo.Client, name string) (*router.To
 	if err != nil {
 		return nil, scan.Explain(err)
 	}
+	settings := map[string]string{}
 	for _, resource := range resources {
 		for _, setting := range resource.Configs {
-			switch setting.Key {
-			case "max.message.bytes":
-				topic.MaxBytes, _ = strconv.Atoi(setting.MaybeValue()) // 0 is unknown
-			case "cleanup.policy":
-				topic.Expires = strings.Contains(setting.MaybeValue(), "delete")
-			}
+			settings[setting.Key] = setting.MaybeValue()
 		}
+	}
+	topic.MaxBytes, _ = strconv.Atoi(settings["max.message.bytes"]) // 0 is unknown
+	if forLetters && topics.Expires(settings) {
+		topic.Absence = topicExpires
 	}
 	return topic, nil
 }

@@ -8,6 +8,7 @@ type Alarm string
 // The alarms.
 const (
 	RecordsLost       Alarm = "records lost"
+	LettersLost       Alarm = "letters lost"
 	PartitionsChanged Alarm = "partitions changed"
 )
 

@@ -16,6 +16,7 @@ import (
 func TestTheDefaultPipelineGivesTheShippedFiles(t *testing.T) {
 	pipeline := connectconfig.Pipeline{
 		RolePrefix: "outbox", Schema: "public", Table: "event_outbox", Slot: "outbox", Publication: "outbox", TopicPrefix: "outbox",
+		Columns: shippedColumns(),
 	}
 	var shipped map[string]string
 	if err := json.Unmarshal([]byte(connectconfig.ConnectorJSON), &shipped); err != nil {
@@ -26,23 +27,28 @@ func TestTheDefaultPipelineGivesTheShippedFiles(t *testing.T) {
 	}
 }
 
+func shippedColumns() connectconfig.Columns {
+	return connectconfig.Columns{Key: "partition_key", Seq: "seq", CreatedAt: "created_at"}
+}
+
 func other() connectconfig.Pipeline {
-	return connectconfig.Pipeline{RolePrefix: "1shop", Schema: "Sales", Table: "order", Slot: "s", Publication: "all", TopicPrefix: "shop"}
+	return connectconfig.Pipeline{RolePrefix: "1shop", Schema: "Sales", Table: "order", Slot: "s", Publication: "all", TopicPrefix: "shop", Columns: shippedColumns()}
 }
 
 func TestAnotherPipelineKeepsNoShippedName(t *testing.T) {
 	prose := regexp.MustCompile(`(?m)^-- The outbox for.*$|outbox\.sql`)
 	shippedName := regexp.MustCompile(`.*(outbox|public\b).*`)
-	for _, text := range []string{other().SQLForNewTable(), other().SQLForExistingTable(), fmt.Sprint(other().Connector())} {
+	for _, text := range []string{other().SQLForNewTable(), other().SQLForExistingTable(nil), fmt.Sprint(other().Connector())} {
 		if line := shippedName.FindString(prose.ReplaceAllString(text, "")); line != "" {
 			t.Errorf("not renamed: %s", line)
 		}
 	}
 }
 
-func TestAnExistingTableIsLeftAlone(t *testing.T) {
-	script := other().SQLForExistingTable()
+func TestAnExistingTableGetsOnlyTheSizeCheck(t *testing.T) {
+	script := other().SQLForExistingTable(map[string]string{"partition_key": "text", "outbox_writer": "bytea", "last_error": "text"})
 	if regexp.MustCompile(`CREATE (TABLE|INDEX|SCHEMA)|GRANT (UPDATE|INSERT)`).MatchString(script) ||
+		!strings.Contains(script, `concat(replace(encode(outbox_writer, 'base64'), chr(10), ''), "partition_key", "partition_key"))`) ||
 		!strings.Contains(script, `CREATE PUBLICATION "all" FOR TABLE "Sales"."order"`) {
 		t.Error(script)
 	}

@@ -1,7 +1,6 @@
 package connectconfig
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -22,7 +21,6 @@ func (p Pipeline) Connector() map[string]string {
 	if err := json.Unmarshal([]byte(ConnectorJSON), &properties); err != nil {
 		panic("the embedded connector.json is not a map of strings: " + err.Error())
 	}
-	p.Columns = cmp.Or(p.Columns, Columns{Key: "partition_key", Seq: "seq", CreatedAt: "created_at"})
 	delete(properties, snapshotQuery+shippedTable)
 
 	table := p.Schema + "." + p.Table

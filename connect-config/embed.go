@@ -32,8 +32,7 @@ type Pipeline struct {
 	AfterCreatedAt time.Time
 }
 
-// Columns are those that the connector names. They may hold any character, and all but Key may be
-// empty. The zero value stands for the shipped table's.
+// Columns are those that the connector names. They may hold any character, and all but Key may be empty.
 type Columns struct{ Key, Seq, CreatedAt string }
 
 // RouterRole is the login of the router.

@@ -1,6 +1,7 @@
 package connectconfig
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -20,11 +21,12 @@ func (p Pipeline) SQLForNewTable() string {
 	return strings.Replace(script, tableSection, tableSection+"\nCREATE SCHEMA IF NOT EXISTS "+quote(p.Schema)+";\n", 1)
 }
 
-// SQLForExistingTable leaves the table, its indexes and who may write to it as they are.
-func (p Pipeline) SQLForExistingTable() string {
+// SQLForExistingTable adds the size check to a table with these columns, given from name to type.
+// It leaves the rows, the indexes and who may write as they are.
+func (p Pipeline) SQLForExistingTable(columns map[string]string) string {
 	before, _, _ := strings.Cut(SQL, tableSection)
 	_, after, _ := strings.Cut(SQL, publicationSection)
-	return p.rename(before + publicationSection + after)
+	return p.rename(before) + fmt.Sprintf(sizeSection, p.quotedTable(), sizeConstraint, p.AddSizeCheck(columns)) + p.rename(publicationSection+after)
 }
 
 func (p Pipeline) rename(script string) string {

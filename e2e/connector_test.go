@@ -3,10 +3,14 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/outboxrouter/outbox-router/e2e/witness"
 )
 
 func TestConnectorCommands(t *testing.T) {
@@ -48,6 +52,39 @@ func TestConnectCanSendTheLargestRowsThatTheTableTakes(t *testing.T) {
 		}
 	}
 	check(t, f.AwaitRecords(t.Context(), f.RawTopic(), len(sentBytes)))
+
+	// Without the check a larger one stops it, and the way out that it names works.
+	f.sql("ALTER TABLE event_outbox DROP CONSTRAINT event_fits_in_1_mb")
+	_, err := f.DB.Exec(t.Context(), insert, "x", 2_000_000)
+	check(t, err)
+	f.awaitConnectorProblem("producer.override.max.request.size")
+	check(t, f.Configure("{connect: {config: {producer.override.max.request.size: 4000000}}, topics: {overrides: {"+f.RawTopic()+": {config: {max.message.bytes: 4000000}}}}}"))
+	f.expectExit(0, "", "topics", "apply")
+	f.expectExit(0, "RUNNING", "connector", "apply")
+	f.eventually("the row to reach the raw topic", func() error {
+		if !slices.ContainsFunc(f.read(f.RawTopic()), func(record witness.Record) bool { return len(record.Value) > 2_000_000 }) {
+			return errors.New("it is not there")
+		}
+		return nil
+	})
+
+	f.stopConnector()
+	f.eventually("the slot to be dropped", func() error {
+		_, err := f.DB.Exec(t.Context(), "SELECT pg_drop_replication_slot($1)", f.Name)
+		return err
+	})
+	f.tellConnector(http.MethodPut, "resume")
+	f.awaitConnectorProblem("connector recover")
+}
+
+func (f *fixture) awaitConnectorProblem(text string) {
+	f.t.Helper()
+	f.eventually("the connector's status to name "+text, func() error {
+		if _, err := f.Run(f.t.Context(), "connector", "status"); !strings.Contains(fmt.Sprint(err), text) {
+			return fmt.Errorf("it gives %w", err)
+		}
+		return nil
+	})
 }
 
 func TestTheShippedRolesCanDoOnlyTheirJobs(t *testing.T) {

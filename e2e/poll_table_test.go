@@ -12,6 +12,7 @@ import (
 	connectconfig "github.com/outboxrouter/outbox-router/connect-config"
 	"github.com/outboxrouter/outbox-router/e2e/await"
 	"github.com/outboxrouter/outbox-router/e2e/workload"
+	"github.com/outboxrouter/outbox-router/internal/config"
 	"github.com/outboxrouter/outbox-router/internal/table"
 	"github.com/outboxrouter/outbox-router/router/debezium"
 )
@@ -22,7 +23,9 @@ func TestPollingOtherTables(t *testing.T) {
 		"failures":       testAFailureNamesTheNextStep,
 		"large_rows":     testAPollStopsAtItsSizeWhenRowsGrow,
 		"largest_row":    testTheLargestRowCanBeMarked,
-		"latin1":         testAnotherEncodingIsConvertedOnRequest,
+		"encodings":      testTextArrivesAsUTF8OrAsItIsStored,
+		"added_status":   testAnAddedStatusLeavesTheOldRowsAlone,
+		"adopted":        testAnAdoptedTableGetsTheSizeCheck,
 		"narrow_columns": testMarksFitNarrowColumns,
 		"repeating_seq":  testASeqThatMayRepeatIsRefused,
 		"size_check":     testMarkingLeavesTheSizeCheckOn,
@@ -33,8 +36,10 @@ func TestPollingOtherTables(t *testing.T) {
 
 func (db *appDatabase) openTable() *table.Table {
 	db.t.Helper()
+	database, err := config.ParseDatabaseURL(config.Secret(db.url))
+	check(db.t, err)
 	opened, err := table.Open(db.t.Context(), table.Options{
-		Database: db.owner.Config().ConnConfig, Name: "public.event_outbox",
+		Database: database, Name: "public.event_outbox",
 		Columns: table.ColumnsOf(debezium.EventOutbox().Columns),
 	})
 	check(db.t, err)
@@ -98,19 +103,55 @@ func testARowReadsAsPostgreSQLWritesItInJSON(t *testing.T, db *appDatabase) {
 	}
 }
 
-func testAnotherEncodingIsConvertedOnRequest(t *testing.T, db *appDatabase) {
-	db.exec("CREATE DATABASE latin1_proper ENCODING 'LATIN1' TEMPLATE template0")
-	url := strings.Replace(db.url, "/latin1", "/latin1_proper", 1)
-	asStored, converted := &appDatabase{t: t, owner: openPool(t, url)}, &appDatabase{t: t, owner: openPool(t, url+"&client_encoding=UTF8")}
-	converted.exec(connectconfig.SQL + `INSERT INTO event_outbox (aggregate_type, aggregate_id, event_type, partition_key, payload)
-		VALUES ('', '', '', '', '"Zürich"')`)
-	for through, want := range map[*appDatabase]string{asStored: "", converted: `"Zürich"`} {
-		due, err := through.openTable().Poll(t.Context(), "partition_key", table.Skipping{}, 1, 1<<20)
-		check(t, err)
-		var change debezium.Change
-		err = debezium.NewDecoder(debezium.EventOutbox()).DecodeRow(due[0].Input.Value, &change)
-		if (err != nil) != (want == "") || err == nil && string(change.Row.Payload) != want {
-			t.Errorf("got %q, want %q: %v", change.Row.Payload, want, err)
+func testTextArrivesAsUTF8OrAsItIsStored(t *testing.T, db *appDatabase) {
+	for n, c := range []struct{ encoding, parameter, stored, want string }{
+		{"LATIN1", "", `Z\374rich`, "Zürich"},
+		{"WIN1251", "", `\337`, "Я"},
+		{"LATIN1", "&client_encoding=LATIN1", `Z\303\274rich`, "Zürich"},
+		{"SQL_ASCII", "", `Z\303\274rich \374`, "Zürich \xfc"},
+		{"SQL_ASCII", "&client_encoding=UTF8", `\374`, "\xfc"},
+	} {
+		name := fmt.Sprint("encoding", n)
+		db.exec("CREATE DATABASE " + name + " ENCODING '" + c.encoding + "' TEMPLATE template0")
+		url := strings.Replace(db.url, "/encodings", "/"+name, 1)
+		other := &appDatabase{t: t, owner: openPool(t, url), url: url + c.parameter}
+		other.exec(connectconfig.SQL + `INSERT INTO event_outbox (aggregate_type, aggregate_id, event_type, partition_key, payload)
+			VALUES ('', '', '', E'` + c.stored + `', '{}')`)
+		opened := other.openTable()
+		due, err := opened.Poll(t.Context(), "partition_key", table.Skipping{}, 1, 1<<20)
+		if check(t, err); !strings.Contains(string(due[0].Input.Value), `"partition_key":"`+c.want+`"`) {
+			t.Errorf("%+v gives %q", c, due[0].Input.Value)
+		}
+		if again, err := opened.Poll(t.Context(), "partition_key", table.Skipping{Keys: []string{due[0].Key}}, 1, 1<<20); err != nil || len(again) > 0 {
+			t.Errorf("%+v: its key is not passed over: %v", c, err)
+		}
+		check(t, opened.Mark(t.Context(), table.Pending, []table.Mark{{Seq: 1, Status: table.Failed, Error: "no 東"}}))
+		other.expect("no <U+6771>", "SELECT last_error FROM event_outbox")
+	}
+}
+
+func testAnAddedStatusLeavesTheOldRowsAlone(t *testing.T, db *appDatabase) {
+	db.insertTexts("1", "generate_series(1, 1)")
+	db.exec("ALTER TABLE event_outbox DROP status, DROP seq")
+	for range 2 {
+		db.exec(strings.Split(db.openTable().CheckPolling(t.Context()).Error(), "`")[1])
+	}
+	check(t, db.openTable().CheckPolling(t.Context()))
+	db.insertTexts("1", "generate_series(1, 1)")
+	db.expect("PUBLISHED PENDING", "SELECT string_agg(status, ' ' ORDER BY seq) FROM event_outbox")
+}
+
+func testAnAdoptedTableGetsTheSizeCheck(t *testing.T, db *appDatabase) {
+	db.exec(`CREATE TABLE "Own" (key text, body bytea, note jsonb); INSERT INTO "Own" (body) VALUES (repeat('x', 2000000)::bytea)`)
+	script := connectconfig.Pipeline{RolePrefix: "outbox", Schema: "public", Table: "Own", Publication: "own", Columns: connectconfig.Columns{Key: "key"}}.
+		SQLForExistingTable(map[string]string{"key": "text", "body": "bytea", "note": "jsonb"})
+	db.exec(script + script)
+	for values, fits := range map[string]bool{
+		"NULL, repeat('x', 749000)::bytea, NULL": true, "NULL, repeat('x', 751000)::bytea, NULL": false,
+		"repeat('x', 501000), NULL, NULL": false, "'', '', to_jsonb(repeat('🌍', 84000))": false,
+	} {
+		if _, err := db.owner.Exec(t.Context(), `INSERT INTO "Own" VALUES (`+values+")"); fits && err != nil || !fits && !strings.Contains(fmt.Sprint(err), "event_fits_in_1_mb") {
+			t.Errorf("%s: %v", values, err)
 		}
 	}
 }
@@ -175,7 +216,9 @@ func testAFailureNamesTheNextStep(t *testing.T, db *appDatabase) {
 	check(t, err)
 	defer unentitled.Close()
 	_, forbidden := unentitled.AnyPending(ctx)
-	for want, err := range map[string]error{"start the router": altered, "must take PENDING": refused, "doctor": forbidden} {
+	options.Database.User, options.Database.Password = "outbox_router", "wrong"
+	_, unknown := table.Open(ctx, options)
+	for want, err := range map[string]error{"role outbox_router in PGPASSWORD": unknown, "start the router": altered, "must take PENDING": refused, "doctor": forbidden} {
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q in it", err, want)
 		}
@@ -185,6 +228,7 @@ func testAFailureNamesTheNextStep(t *testing.T, db *appDatabase) {
 func testASeqThatMayRepeatIsRefused(t *testing.T, db *appDatabase) {
 	for definition, usable := range map[string]bool{
 		"bigint GENERATED ALWAYS AS IDENTITY": true, "bigserial": true, "int NOT NULL UNIQUE": true,
+		"bigint GENERATED ALWAYS AS IDENTITY (CACHE 20)": false,
 		"int UNIQUE": false, "int NOT NULL, ADD UNIQUE (seq, aggregate_id)": false,
 	} {
 		db.exec("ALTER TABLE event_outbox DROP seq; ALTER TABLE event_outbox ADD seq " + definition)

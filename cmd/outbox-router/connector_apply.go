@@ -23,7 +23,7 @@ func newConnectorApplyCommand(c *cli) *cobra.Command {
   outbox-router connector apply`,
 	}
 	flags.register(cmd)
-	cmd.Flags().BoolVar(&force, "force", false, "update the connector even if it reads another database, table or slot")
+	cmd.Flags().BoolVar(&force, "force", false, "go on even if the connector reads another database, table or slot, or Debezium is too old")
 	return withConnect(c, cmd, 2*time.Minute, func(ctx context.Context, cfg *config.Config) error {
 		wanted, err := cfg.Connector()
 		if err != nil {
@@ -33,6 +33,12 @@ func newConnectorApplyCommand(c *cli) *cobra.Command {
 		plan, err := client.Plan(ctx, wanted, force)
 		if errors.Is(err, connect.ErrOtherSource) {
 			return fmt.Errorf("%w\nGive this pipeline its own connect.connector. If it is the same database at a new address, pass --force", err)
+		}
+		if errors.Is(err, connect.ErrSkipsEvents) {
+			return fmt.Errorf("%w\n%s To take the risk, pass --force", err, connect.InstallDebezium)
+		}
+		if plan.Risk != "" {
+			notef(cmd, "%s. Until you upgrade it, run `outbox-router verify --repair` after each restart.", safe(plan.Risk))
 		}
 		if err == nil && !flags.dryRun && plan.Action != connect.None {
 			err = client.Put(ctx, wanted)

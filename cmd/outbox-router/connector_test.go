@@ -1,9 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -20,11 +20,12 @@ import (
 // worker answers as Kafka Connect does, for one connector named outbox.
 type worker struct {
 	sync.Mutex
-	properties map[string]string
-	taskState  string
-	objection  string
-	rebalances int // writes still to refuse
-	writes     int
+	properties     map[string]string
+	taskState      string
+	objection      string
+	version, cause string // if not the usual
+	rebalances     int    // writes still to refuse
+	writes         int
 }
 
 func (w *worker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
@@ -35,7 +36,7 @@ func (w *worker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	case password != "hunter2":
 		http.Error(out, "<html>", http.StatusUnauthorized)
 	case call == "GET /connector-plugins":
-		_, _ = io.WriteString(out, `[{"class":"io.debezium.connector.postgresql.PostgresConnector","version":"3.7.1.Final"}]`)
+		fmt.Fprintf(out, `[{"class":"io.debezium.connector.postgresql.PostgresConnector","version":%q}]`, cmp.Or(w.version, "3.7.1.Final"))
 	case strings.HasSuffix(call, "/config/validate"):
 		fmt.Fprintf(out, `{"configs":[{"value":{"name":"database.hostname","errors":[%s]}}]}`, w.objection)
 	case r.Method != http.MethodGet && w.rebalances > 0:
@@ -50,7 +51,7 @@ func (w *worker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(out).Encode(w.properties)
 	case call == "GET /connectors/outbox/status":
 		fmt.Fprintf(out, `{"connector":{"state":"RUNNING"},"tasks":[{"id":0,"state":%q,"worker_id":"w:8083",
-			"trace":"Outer: stopped\n\tat a.B\nCaused by: Inner: no slot\u001b[2J %s\n\tat c.D"}]}`, w.taskState, w.properties["database.password"])
+			"trace":"Outer: stopped\n\tat a.B\nCaused by: Inner: %s\u001b[2J %s\n\tat c.D"}]}`, w.taskState, cmp.Or(w.cause, "no slot"), w.properties["database.password"])
 	case call == "POST /connectors/outbox/restart" && r.FormValue("includeTasks") == "true":
 		w.taskState, w.writes = "RUNNING", w.writes+1
 		out.WriteHeader(http.StatusAccepted)
@@ -147,6 +148,11 @@ func TestConnectorApplyRefuses(t *testing.T) {
 
 	w.change(func() { w.rebalances = 0 })
 	invoke(t, "connector", "apply", config("billing", ""), "--force").expect(exitOK, "+ database.dbname = billing")
+
+	w.change(func() { w.version = "3.6.1.Final" })
+	invoke(t, "connector", "apply", config("billing", "tasks.max: 1")).expect(exitFailure, "3.6.1.Final can skip events", "3.7.0.Final", "--force")
+	w.expectWrites(t, 2)
+	invoke(t, "connector", "apply", config("billing", "tasks.max: 1"), "--force").expect(exitOK, "update", "can skip events")
 }
 
 func TestConnectorStatusNeedsARunningTaskAndAHeartbeat(t *testing.T) {
@@ -169,7 +175,21 @@ func TestConnectorStatusNeedsARunningTaskAndAHeartbeat(t *testing.T) {
 	beat(0)
 	invoke(t, "connector", "status", config, "--json").expect(exitOK, `"healthy": true`, "3.7.1.Final")
 
-	w.change(func() { w.taskState = "FAILED" })
+	w.change(func() { w.version = "3.6.1.Final" })
+	invoke(t, "connector", "status", config, "--json").expect(exitOK, `"risk": "Debezium 3.6.1.Final can skip`)
+
+	w.change(func() { w.taskState = "PAUSED" })
+	invoke(t, "connector", "status", config).expect(exitFailure, "curl -X PUT 'http://127.0.0.1:", "/connectors/outbox/resume'")
+	for cause, next := range map[string]string{
+		"RecordTooLargeException: The message is 2000000 bytes":  "producer.override.max.request.size",
+		"but this is no longer available on the server":          "connector recover",
+		"ERROR: can no longer get changes from replication slot": "connector recover",
+	} {
+		w.change(func() { w.taskState, w.cause = "FAILED", cause })
+		invoke(t, "connector", "status", config).expect(exitFailure, next)
+	}
+
+	w.change(func() { w.cause = "" })
 	invoke(t, "connector", "status", config).expect(exitFailure, "FAILED", "The cause: Inner: no slot")
 	invoke(t, "connector", "restart", config, "--dry-run").expect(exitOK)
 	w.expectWrites(t, 1)

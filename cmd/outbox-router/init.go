@@ -93,6 +93,9 @@ func (in *initCommand) run(cmd *cobra.Command) error {
 		Baseline setup.Baseline `json:"baseline"`
 		Notes    []string       `json:"notes"`
 	}{in.dryRun, files, in.answers.Baseline, facts.Notes(draft.Pipeline())}
+	if facts.TableExists() {
+		report.Notes = append(report.Notes, sqlFile+" makes the table refuse a new row over 1 MB, which would stop the connector.")
+	}
 	if in.answers.Registry == "" {
 		report.Notes = append(report.Notes, "With no --registry, payloads pass unchecked.")
 	} else {
@@ -217,7 +220,7 @@ func (in *initCommand) files(facts setup.Facts) ([]setup.File, error) {
 	}
 	sql := cfg.Pipeline().SQLForNewTable()
 	if facts.TableExists() {
-		sql = cfg.Pipeline().SQLForExistingTable()
+		sql = cfg.Pipeline().SQLForExistingTable(facts.Columns)
 	}
 	properties, err := cfg.Connector()
 	if err != nil {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"net"
@@ -25,7 +26,25 @@ func ParseDatabaseURL(address Secret) (*pgx.ConnConfig, error) {
 		return nil, errors.New("expected a PostgreSQL URL such as postgres://user:password@host:5432/database, with special characters percent-encoded")
 	}
 	parsed.Database = cmp.Or(parsed.Database, parsed.User) // as the server has it
+	parsed.AfterConnect = agreeOnEncoding(parsed.RuntimeParams["client_encoding"] != "")
 	return parsed, nil
+}
+
+// agreeOnEncoding has the server convert text to UTF-8, unless the URL has chosen. SQL_ASCII is no
+// encoding: asked for another, the server would fail every query that meets a stray byte.
+func agreeOnEncoding(chosen bool) pgconn.AfterConnectFunc {
+	return func(ctx context.Context, conn *pgconn.PgConn) error {
+		wanted := "UTF8"
+		if conn.ParameterStatus("server_encoding") == "SQL_ASCII" {
+			wanted = "SQL_ASCII"
+		} else if chosen {
+			return nil
+		}
+		if conn.ParameterStatus("client_encoding") == wanted {
+			return nil
+		}
+		return conn.Exec(ctx, "SET client_encoding = '"+wanted+"'").Close()
+	}
 }
 
 // DatabaseURLFor gives the URL of the same database for another role, with no password in it.

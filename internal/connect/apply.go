@@ -22,31 +22,44 @@ const (
 type Plan struct {
 	Action  Action   `json:"action"`
 	Changes []Change `json:"changes"`
+	Risk    string   `json:"risk,omitempty"` // of the worker's Debezium, which only force accepts
 }
 
 // ErrOtherSource means that the existing connector reads another database, table or slot.
 var ErrOtherSource = errors.New("it reads another source")
 
-// Plan validates wanted and compares it with what Connect has. Unless anySource is set, it refuses
-// to point an existing connector elsewhere.
-func (c Client) Plan(ctx context.Context, wanted Properties, anySource bool) (Plan, error) {
+// Plan validates wanted and compares it with what Connect has. Unless forced, it refuses to point
+// an existing connector elsewhere, and a Debezium that skips events.
+func (c Client) Plan(ctx context.Context, wanted Properties, force bool) (Plan, error) {
 	current, err := c.Config(ctx)
 	exists := err == nil
 	if !exists && !errors.Is(err, ErrNotFound) {
 		return Plan{}, err
 	}
-	if moved := current.Moved(wanted); exists && !anySource && len(moved) > 0 {
+	if moved := current.Moved(wanted); exists && !force && len(moved) > 0 {
 		var differences strings.Builder
 		for _, change := range moved {
 			fmt.Fprintf(&differences, "\n  %s is %q, not %q", change.Property, change.From, change.To)
 		}
 		return Plan{}, fmt.Errorf("connector %s is left as it is, because %w:%s", c.Connector, ErrOtherSource, &differences)
 	}
+	version, err := c.PluginVersion(ctx, wanted[classProperty])
+	if err != nil {
+		return Plan{}, err
+	}
+	if version == "" {
+		return Plan{}, fmt.Errorf("the worker has no %s; put Debezium's PostgreSQL connector on its plugin.path", wanted[classProperty])
+	}
+	plan := Plan{Action: Update, Changes: Diff(current, wanted.named(c.Connector))}
+	if risk := versionRisk(wanted[classProperty], version); risk != nil {
+		if !force {
+			return Plan{}, fmt.Errorf("nothing was changed, because %w", risk)
+		}
+		plan.Risk = risk.Error()
+	}
 	if err := c.check(ctx, wanted); err != nil {
 		return Plan{}, err
 	}
-
-	plan := Plan{Action: Update, Changes: Diff(current, wanted.named(c.Connector))}
 	switch {
 	case !exists:
 		plan.Action = Create
@@ -62,13 +75,6 @@ func (c Client) Put(ctx context.Context, properties Properties) error {
 }
 
 func (c Client) check(ctx context.Context, wanted Properties) error {
-	version, err := c.PluginVersion(ctx, wanted[classProperty])
-	if err != nil {
-		return err
-	}
-	if version == "" {
-		return fmt.Errorf("the worker has no %s; put Debezium's PostgreSQL connector on its plugin.path", wanted[classProperty])
-	}
 	objections, err := c.Validate(ctx, wanted)
 	if err != nil || len(objections) == 0 {
 		return err

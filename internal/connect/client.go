@@ -64,7 +64,7 @@ func (c Client) Config(ctx context.Context) (Properties, error) {
 
 // Status gives the state of the connector and its tasks.
 func (c Client) Status(ctx context.Context) (Status, error) {
-	var status Status
+	status := Status{url: c.URL + c.path()}
 	err := c.callConnector(ctx, http.MethodGet, "/status", nil, &status)
 	if err != nil || status.Cause() == "" {
 		return status, err
@@ -129,8 +129,10 @@ func (c Client) Validate(ctx context.Context, properties Properties) ([]Objectio
 	return objections, nil
 }
 
+func (c Client) path() string { return "/connectors/" + url.PathEscape(c.Connector) }
+
 func (c Client) callConnector(ctx context.Context, method, path string, body, answer any) error {
-	err := c.call(ctx, method, "/connectors/"+url.PathEscape(c.Connector)+path, body, answer)
+	err := c.call(ctx, method, c.path()+path, body, answer)
 	// A 404 that does not name the connector comes from a wrong URL, or a worker that is starting.
 	if refusal, ok := errors.AsType[*APIError](err); ok && refusal.Status == http.StatusNotFound && strings.Contains(refusal.Message, c.Connector) {
 		return fmt.Errorf("connector %s: %w", c.Connector, ErrNotFound)

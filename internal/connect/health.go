@@ -27,6 +27,8 @@ type Health struct {
 	PluginVersion string     `json:"plugin_version,omitempty"`
 	LastHeartbeat time.Time  `json:"last_heartbeat,omitzero"`
 	Problem       string     `json:"problem,omitempty"` // with the next step
+	Next          string     `json:"-"`                 // that step alone, if it has failed or rests
+	Risk          string     `json:"risk,omitempty"`    // of its version, even while it streams
 }
 
 // Probe asks Connect and Kafka how the connector is. What it cannot find out is unhealthy.
@@ -40,7 +42,7 @@ func (c Client) Probe(ctx context.Context, admin *kadm.Client, heartbeatTopic st
 		health.Problem = err.Error()
 		return health
 	}
-	health.State, health.Problem = status.State(), status.Problem()
+	health.State, health.Problem, health.Next = status.State(), status.Problem(), status.next()
 	for _, task := range status.Tasks {
 		health.Tasks = append(health.Tasks, Instance{State: task.State, Worker: task.Worker})
 	}
@@ -48,6 +50,9 @@ func (c Client) Probe(ctx context.Context, admin *kadm.Client, heartbeatTopic st
 	properties, err := c.Config(ctx)
 	if err == nil {
 		health.PluginVersion, err = c.PluginVersion(ctx, properties[classProperty])
+	}
+	if risk := versionRisk(properties[classProperty], health.PluginVersion); risk != nil {
+		health.Risk = risk.Error()
 	}
 	if err == nil {
 		health.LastHeartbeat, err = LastHeartbeat(ctx, admin, heartbeatTopic)
@@ -80,20 +85,6 @@ func LastHeartbeat(ctx context.Context, admin *kadm.Client, topic string) (time.
 		}
 	})
 	return last, nil
-}
-
-// Problem says why the connector is not running and what to do, or "" if it is.
-func (s Status) Problem() string {
-	switch s.State() {
-	case Running:
-		return ""
-	case Failed:
-		return "it has failed; mend the cause, then run `outbox-router connector restart`. The cause: " + s.Cause()
-	case Paused, Stopped:
-		return "it is " + s.State() + ", and its slot holds back WAL meanwhile; resume it with PUT /connectors/NAME/resume"
-	default:
-		return "it has no running task yet; if that lasts, see the worker's log"
-	}
 }
 
 // HeartbeatProblem says why a running connector is not known to stream, or "" if it is. Debezium

@@ -15,6 +15,8 @@ import (
 type Status struct {
 	Connector Instance   `json:"connector"`
 	Tasks     []Instance `json:"tasks"`
+
+	url string // of the connector
 }
 
 // An Instance is the connector itself, or one of its tasks.

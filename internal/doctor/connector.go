@@ -2,7 +2,7 @@ package doctor
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,16 +59,14 @@ func connectorState(f Facts) []Finding {
 }
 
 func debeziumVersion(f Facts) []Finding {
-	install, version := do("Put Debezium's PostgreSQL connector, 3.7.0.Final or later, on every worker's plugin.path."), f.Connect.Version
-	if version == "" {
+	install := do(connect.InstallDebezium)
+	switch err := connect.CheckVersion(f.Connect.Version); {
+	case f.Connect.Version == "":
 		return found(Fail, install, "the worker has no %s", connect.PostgresClass)
-	}
-	var major, minor int
-	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil {
-		return notChecked("the worker gives Debezium's version as %q", version)
-	}
-	if slices.Compare([]int{major, minor}, []int{3, 7}) < 0 || version == "3.7.0.Alpha1" {
-		return found(Fail, install, "Debezium %s can skip events when it restarts (dbz#1554, dbz#76)", version)
+	case errors.Is(err, connect.ErrSkipsEvents):
+		return found(Fail, install, "%v", err)
+	case err != nil:
+		return notChecked("%v", err)
 	}
 	return nil
 }

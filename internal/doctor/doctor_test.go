@@ -25,9 +25,10 @@ const (
 // shipped is the shipped connector and the topics that Plan makes, on PostgreSQL 17 and three brokers.
 func shipped() Facts {
 	names := connectconfig.Pipeline{RolePrefix: "outbox", Schema: "public", Table: "event_outbox", Slot: "outbox", Publication: "outbox", TopicPrefix: "outbox"}
+	names.Columns = connectconfig.Columns{Key: "partition_key", Seq: "seq", CreatedAt: "created_at"}
 	f := Facts{
 		Pipeline: Pipeline{
-			Pipeline: names, KeyColumn: "partition_key", Columns: []string{"id", "payload"}, Ordered: true, Connector: names.Connector(),
+			Pipeline: names, Layout: debezium.EventOutbox().Columns, KeyColumn: "partition_key", Columns: []string{"id", "payload"}, Ordered: true, Connector: names.Connector(),
 			Topics: []topics.Spec{{Name: raw, Role: topics.Raw}, {Name: "orders", Role: topics.Business}, {Name: dlq, Role: topics.DeadLetter}},
 		},
 		Database: Database{
@@ -157,7 +158,7 @@ func databaseTraps() []trap {
 		}, "wal_limit:advice", "'80GB'"},
 		{func(f *Facts) { f.Database.Table = nil }, "table:fail", "outbox.sql"},
 		{func(f *Facts) { f.Database.Table.Unlogged = []Relation{{"a b", `c"d`}} }, "table:fail", `ALTER TABLE "a b"."c""d" SET LOGGED;`},
-		{func(f *Facts) { f.Database.Table.SizeChecked = false }, "row_size:advice", "ADD CHECK"},
+		{func(f *Facts) { f.Database.Table.SizeChecked = false }, "row_size:advice", "NOT VALID"},
 		{func(f *Facts) { f.Database.Debezium = nil }, "connector_privileges:fail", `CREATE ROLE "outbox_debezium"`},
 		{func(f *Facts) { f.Database.Debezium.Replication = false }, "connector_privileges:fail", "LOGIN REPLICATION"},
 		{func(f *Facts) { f.Database.Debezium.Connect = false }, "connector_privileges:fail", `GRANT CONNECT ON DATABASE "app"`},
@@ -192,7 +193,7 @@ func layoutTraps() []trap {
 	unindexed := func(f *Facts) { f.Database.Table.PendingIndexed = false }
 	return []trap{
 		{both(without("payload"), func(f *Facts) { f.Database.Publication.Tables[0].Columns = []string{"id", "status", "topic"} }), "columns:fail", "source.columns"},
-		{both(renamed, func(f *Facts) { f.Database.Table.SizeChecked = false }), "row_size:advice", `to_json("Body"::text)`},
+		{both(renamed, func(f *Facts) { f.Database.Table.SizeChecked = false }), "row_size:advice", `concat("Body", "No", "id", "the state")`},
 		{both(renamed, func(f *Facts) { f.Pipeline.MarkPublished = true }), "router_privileges:fail", `GRANT UPDATE ("the state") ON`},
 		{both(renamed, polling), "", ""},
 		{func(f *Facts) { f.Database.Seq.Distinct = false }, "seq:fail", "source.columns.seq: none"},
@@ -201,9 +202,9 @@ func layoutTraps() []trap {
 		{func(f *Facts) { f.Database.Seq.Cached = "app.numbers" }, "seq:fail", "ALTER SEQUENCE app.numbers CACHE 1;"},
 		{both(both(renamed, polling), unindexed), "pending_index:fail", `CONCURRENTLY ON "public"."event_outbox" ("No") WHERE "the state" = 'PENDING';`},
 		{both(both(polling, unindexed), func(f *Facts) { f.Database.Table.Partitioned = true }), "pending_index:fail", "CREATE INDEX ON"},
-		{both(both(polling, unindexed), without("seq")), "columns:fail", `ADD "seq" BIGINT`},
+		{both(both(polling, unindexed), without("seq")), "columns:fail", `ADD "seq" BIGINT GENERATED ALWAYS AS IDENTITY UNIQUE;`},
 		{both(polling, func(f *Facts) { f.Database.Table.Columns["seq"] = Column{Type: "text"} }), "columns:fail", "Set source.columns.seq"},
-		{both(polling, without("status")), "columns:fail", "stop the routers first"},
+		{both(polling, without("status")), "columns:fail", `DEFAULT 'PUBLISHED', ALTER "status" SET DEFAULT 'PENDING';`},
 		{both(polling, func(f *Facts) { f.Database.Table.Columns["attempt_count"] = Column{Type: "integer"} }), "router_privileges:fail", `UPDATE ("attempt_count") ON`},
 		{both(polling, otherSlot(slot.State{Name: "outbox", Database: "app", Restart: 1})), "other_slots:advice", "pg_drop_replication_slot('outbox')"},
 	}

@@ -24,7 +24,7 @@ var ErrNotConfigured = errors.New("not in the configuration")
 type Pipeline struct {
 	connectconfig.Pipeline
 
-	Layout        debezium.Columns // the zero value stands for the shipped table's
+	Layout        debezium.Columns
 	KeyColumn     string
 	Columns       []string // that no event can do without
 	Ordered       bool
@@ -137,10 +137,6 @@ type Subject struct {
 
 func (f Facts) table() Relation { return Relation{f.Pipeline.Schema, f.Pipeline.Table} }
 
-func (f Facts) layout() debezium.Columns {
-	return cmp.Or(f.Pipeline.Layout, debezium.EventOutbox().Columns)
-}
-
 // lacks reports whether the outbox is known to have no such column.
 func (f Facts) lacks(column string) bool {
 	return f.Database.Table != nil && f.Database.Table.Columns[column].Type == ""
@@ -149,7 +145,7 @@ func (f Facts) lacks(column string) bool {
 // carried lists the columns that must reach the router: without one, an event fails or goes astray.
 func (f Facts) carried() []string {
 	columns := slices.Clone(f.Pipeline.Columns)
-	if layout := f.layout(); f.Database.Table != nil {
+	if layout := f.Pipeline.Layout; f.Database.Table != nil {
 		columns = append(columns, layout.EventType, layout.Topic, layout.Headers, layout.Status)
 	}
 	slices.Sort(columns)

@@ -71,12 +71,12 @@ func readDatabase(ctx context.Context, address *pgx.ConnConfig, f Facts) (Databa
 	if database.Sample.Err != nil {
 		return Database{}, database.Sample.Err
 	}
-	if database.Seq, err = table.ReadNumbering(ctx, conn, f.Pipeline.Schema, f.Pipeline.Table, f.layout().Seq); err != nil {
+	if database.Seq, err = table.ReadNumbering(ctx, conn, f.Pipeline.Schema, f.Pipeline.Table, f.Pipeline.Layout.Seq); err != nil {
 		return Database{}, err
 	}
 	var catalog []byte
 	err = conn.QueryRow(ctx, databaseQuery, pgx.QueryExecModeExec,
-		f.Pipeline.Schema, f.Pipeline.Table, f.publication(), f.debeziumRole(), f.layout().Payload, f.layout().Status, f.layout().Seq).Scan(&catalog)
+		f.Pipeline.Schema, f.Pipeline.Table, f.publication(), f.debeziumRole(), f.Pipeline.Layout.Payload, f.Pipeline.Layout.Status, f.Pipeline.Layout.Seq).Scan(&catalog)
 	if err != nil {
 		return Database{}, fmt.Errorf("cannot read the catalog: %w", err)
 	}

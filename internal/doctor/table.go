@@ -2,8 +2,9 @@ package doctor
 
 import (
 	"fmt"
-	"slices"
 	"strings"
+
+	"github.com/outboxrouter/outbox-router/internal/table"
 )
 
 func tableChecks() []check {
@@ -29,7 +30,7 @@ func pollingChecks() []check {
 }
 
 func pendingIndex(f Facts) []Finding {
-	layout, create := f.layout(), "CREATE INDEX CONCURRENTLY"
+	layout, create := f.Pipeline.Layout, "CREATE INDEX CONCURRENTLY"
 	switch {
 	case f.lacks(layout.Seq) || f.lacks(layout.Status):
 		return notChecked("see columns")
@@ -47,8 +48,8 @@ func outboxTable(f Facts) (findings []Finding) {
 		return found(Fail, do("Run the outbox.sql that `outbox-router init` writes, or correct database.table."),
 			"database %s has no table %s", f.Database.Sample.Server.Database, f.table())
 	}
-	for _, table := range f.Database.Table.Unlogged {
-		findings = append(findings, found(Fail, run("ALTER TABLE %s SET LOGGED;", table), "%s is unlogged, so its rows never reach the WAL", table)...)
+	for _, unlogged := range f.Database.Table.Unlogged {
+		findings = append(findings, found(Fail, run("ALTER TABLE %s SET LOGGED;", unlogged), "%s is unlogged, so its rows never reach the WAL", unlogged)...)
 	}
 	return findings
 }
@@ -60,26 +61,25 @@ func outboxColumns(f Facts) (findings []Finding) {
 				"%s has no column %s, so no row is a whole event", f.table(), quoted(column))...)
 		}
 	}
-	layout := f.layout()
+	layout := f.Pipeline.Layout
 	if f.Pipeline.Polls && !f.hasSeq() {
-		findings = append(findings, found(Fail, f.addColumn("seq", layout.Seq, "BIGINT GENERATED ALWAYS AS IDENTITY", "It rewrites the table."),
+		findings = append(findings, found(Fail, f.addColumn(table.AddSeq(f.table().String(), layout.Seq)),
 			"%s has no whole-number seq column, which polling needs for its order", f.table())...)
 	}
 	if f.Pipeline.MarkPublished && f.lacks(layout.Status) {
-		const caution = "Every row then counts as unsent: stop the routers first, and set the rows that were delivered to PUBLISHED."
-		findings = append(findings, found(Fail, f.addColumn("status", layout.Status, "TEXT NOT NULL DEFAULT 'PENDING'", caution),
+		findings = append(findings, found(Fail, f.addColumn(table.AddStatus(f.table().String(), layout.Status)),
 			"%s has no status column, in which to mark the rows that were sent", f.table())...)
 	}
 	return findings
 }
 
 func (f Facts) hasSeq() bool {
-	return slices.Contains([]string{"bigint", "integer"}, f.Database.Table.Columns[f.layout().Seq].Type)
+	return table.IsInteger(f.Database.Table.Columns[f.Pipeline.Layout.Seq].Type)
 }
 
 func seqNumbers(f Facts) []Finding {
-	const own = "Add a column `BIGINT GENERATED ALWAYS AS IDENTITY`, which rewrites the table, and name it in source.columns.seq."
-	switch seq, name := f.Database.Seq, quoted(f.layout().Seq); {
+	const own = "Add a column `" + table.SeqDefinition + "`, which rewrites the table, and name it in source.columns.seq."
+	switch seq, name := f.Database.Seq, quoted(f.Pipeline.Layout.Seq); {
 	case !f.hasSeq():
 	case !seq.Distinct && f.Pipeline.Polls:
 		return found(Fail, do(own), "column %s may repeat or be NULL, and polling marks rows by it, so the router waits", name)
@@ -87,30 +87,35 @@ func seqNumbers(f Facts) []Finding {
 		return found(Fail, do("Set source.columns.seq: none, and take any baseline by created_at.").then("Or: "+own),
 			"column %s may repeat or be NULL, so a baseline by it leaves out new events, and two repaired rows can share one dead letter", name)
 	case seq.Cached != "":
-		return found(Fail, run("ALTER SEQUENCE %s CACHE 1;", seq.Cached),
+		return found(Fail, run("%s", seq.Uncache()),
 			"sessions draw the numbers of column %s ahead, so polling, snapshots and repairs send a key's events out of order", name)
 	}
 	return nil
 }
 
 // addColumn offers a statement only for a name that the configuration gives and the table has free.
-func (f Facts) addColumn(part, name, definition, caution string) remedy {
-	if name == "" || !f.lacks(name) {
-		return do("Set source.columns.%s to the name of such a column, or of one to add.", part)
+func (f Facts) addColumn(a table.Addition) remedy {
+	if a.Column == "" || !f.lacks(a.Column) {
+		return do("%s", a.NameIt())
 	}
-	return run("ALTER TABLE %s ADD %s %s;", f.table(), quoted(name), definition).
-		then("Give the table's own name for it as source.columns." + part + ", or run this. " + caution)
+	return run("%s", a.SQL).then("Give the table's own name for it as source.columns." + a.Part + ", or run this. " + a.Caution)
 }
 
 func rowSize(f Facts) []Finding {
 	switch {
-	case f.lacks(f.layout().Payload):
+	case f.lacks(f.Pipeline.Layout.Payload):
 		return notChecked("see columns")
 	case f.Database.Table.SizeChecked:
 		return nil
 	}
-	limit := run("ALTER TABLE %s ADD CHECK (octet_length(to_json(%s::text)::text) <= 900000) NOT VALID;", f.table(), quoted(f.layout().Payload))
-	return found(Advice, limit, "no constraint limits the payload's size, and one record over 1 MiB stops the connector at every restart")
+	types := map[string]string{}
+	for name, column := range f.Database.Table.Columns {
+		if types[name] = column.Type; f.choice("binary.handling.mode", "") == "hex" {
+			types[name] = "text" // as which a bytea is in hex too
+		}
+	}
+	return found(Advice, run("%s", f.Pipeline.AddSizeCheck(types)),
+		"no constraint limits the payload's size, and one record over 1 MiB stops the connector at every restart")
 }
 
 func connectorPrivileges(f Facts) []Finding {
@@ -150,7 +155,7 @@ func routerPrivileges(f Facts) []Finding {
 // marked lists the columns that the router writes, where the table has them.
 func (f Facts) marked() (columns []string) {
 	if f.Pipeline.MarkPublished {
-		columns = append(columns, f.layout().Status, f.layout().PublishedAt, "last_error")
+		columns = append(columns, f.Pipeline.Layout.Status, f.Pipeline.Layout.PublishedAt, "last_error")
 	}
 	if f.Pipeline.Polls {
 		columns = append(columns, "attempt_count", "next_attempt_at")

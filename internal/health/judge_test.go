@@ -44,6 +44,7 @@ func slotIs(verdict slot.Verdict) change {
 func connectorIs(state string) change {
 	return func(o *Observation) {
 		o.Connector.Healthy, o.Connector.State, o.Connector.Problem = false, state, "why"
+		o.Connector.Next = "Mend it."
 	}
 }
 
@@ -118,6 +119,7 @@ func TestFindingsComeWithTheCauseFirst(t *testing.T) {
 		{[]change{connectorIs(connect.Running)}, Critical, "connector silent"},
 		{[]change{connectorIs(connect.Running), noHeartbeat}, Unknown, "connector unproven"},
 		{[]change{connectorIs(connect.Starting)}, Warning, "connector starting"},
+		{[]change{func(o *Observation) { o.Connector.Risk = "Debezium 3.6 can skip events" }}, Warning, "connector outdated"},
 		{[]change{connectorIs(connect.Missing)}, Critical, "connector missing"},
 		{[]change{connectorIs(connect.Unknown)}, Critical, "connector unreachable"},
 		{[]change{kafkaDown, outside}, Critical, "raw_topic unreachable, router unknown, topics unknown, dead_letters unknown"},

@@ -30,6 +30,9 @@ func judgeConnector(now Observation) Stage {
 	if !seen.Healthy {
 		stage.add(connectorFinding(seen))
 	}
+	if seen.Risk != "" {
+		stage.add(Finding{Verdict: Warning, State: "outdated", Problem: seen.Risk + ".", Next: connect.InstallDebezium, Runbook: "events-missing"})
+	}
 	return stage
 }
 
@@ -39,10 +42,10 @@ func connectorFinding(seen *connect.Health) Finding {
 	case connect.Failed:
 		// Its exception can quote a row, so it stays off the page and out of the log.
 		finding.Problem = "The connector has failed, so no event leaves the database."
-		finding.Next = "Run `outbox-router connector status` for the cause. Mend it, then run `outbox-router connector restart`."
+		finding.Next = "Run `outbox-router connector status` for the cause. " + seen.Next
 	case connect.Paused, connect.Stopped:
 		finding.Problem = "The connector is " + finding.State + ", so no event leaves the database."
-		finding.Next = "Resume it with `PUT /connectors/" + seen.Name + "/resume` on Kafka Connect."
+		finding.Next = seen.Next
 	case connect.Missing:
 		finding.Problem = "Kafka Connect has no connector " + seen.Name + "."
 		finding.Next = "Run `outbox-router connector apply`."

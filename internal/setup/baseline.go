@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5"
 
 	connectconfig "github.com/outboxrouter/outbox-router/connect-config"
+	"github.com/outboxrouter/outbox-router/internal/table"
 )
 
 // A Baseline is the newest of the rows that a pipeline leaves alone. At most one field is set.
@@ -27,30 +27,30 @@ func TakeBaseline(ctx context.Context, conn *pgx.Conn, pipeline connectconfig.Pi
 	var baseline Baseline
 	var inFuture bool
 	var err error
-	table := tableOf(pipeline)
+	outbox := tableOf(pipeline)
 	newest := func(column string) string { return "max(" + pgx.Identifier{column}.Sanitize() + ")" }
 	switch seq, createdAt := pipeline.Columns.Seq, pipeline.Columns.CreatedAt; {
-	case slices.Contains([]string{"bigint", "integer"}, facts.Columns[seq]):
-		err = conn.QueryRow(ctx, "SELECT "+newest(seq)+" FROM "+table).Scan(&baseline.Seq)
+	case table.IsInteger(facts.Columns[seq]):
+		err = conn.QueryRow(ctx, "SELECT "+newest(seq)+" FROM "+outbox).Scan(&baseline.Seq)
 	case facts.Columns[createdAt] != "":
-		err = conn.QueryRow(ctx, "SELECT "+newest(createdAt)+", "+newest(createdAt)+" > clock_timestamp() FROM "+table).Scan(&baseline.CreatedAt, &inFuture)
+		err = conn.QueryRow(ctx, "SELECT "+newest(createdAt)+", "+newest(createdAt)+" > clock_timestamp() FROM "+outbox).Scan(&baseline.CreatedAt, &inFuture)
 	default:
 		err = errors.New("no column tells old rows from new; name one with --column seq=NAME or --column created_at=NAME")
 	}
 	switch {
 	case err != nil:
-		return Baseline{}, fmt.Errorf("cannot find the newest row of %s: %w", table, err)
+		return Baseline{}, fmt.Errorf("cannot find the newest row of %s: %w", outbox, err)
 	case inFuture:
 		return Baseline{}, fmt.Errorf("%s has a row created in the future, at %s, so created_at cannot tell old rows from new; "+
-			"correct it, or add `seq BIGINT GENERATED ALWAYS AS IDENTITY`", table, baseline.CreatedAt.Format(time.RFC3339))
+			"correct it, or add `seq %s`", outbox, baseline.CreatedAt.Format(time.RFC3339), table.SeqDefinition)
 	}
 	baseline.CreatedAt = baseline.CreatedAt.UTC()
-	return baseline, awaitWriters(ctx, conn, table, !baseline.CreatedAt.IsZero())
+	return baseline, awaitWriters(ctx, conn, outbox, !baseline.CreatedAt.IsZero())
 }
 
 // awaitWriters watches their locks and takes none, so the application never waits for it.
 // A default of now() is the time at which a transaction began, so byTime every open one counts as a writer.
-func awaitWriters(ctx context.Context, conn *pgx.Conn, table string, byTime bool) error {
+func awaitWriters(ctx context.Context, conn *pgx.Conn, outbox string, byTime bool) error {
 	var writers []string // NULL at first, which stands for any
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := conn.QueryRow(ctx, `
@@ -61,14 +61,14 @@ func awaitWriters(ctx context.Context, conn *pgx.Conn, table string, byTime bool
 					AND (relation = to_regclass($1) OR relation IN (SELECT relid FROM pg_partition_tree(to_regclass($1))))
 				OR $3 AND locktype = 'virtualxid' AND pid IN (
 					SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND usename IS NOT NULL AND pid <> pg_backend_pid()))`,
-			table, writers, byTime).Scan(&writers)
+			outbox, writers, byTime).Scan(&writers)
 		if err != nil || len(writers) == 0 {
 			return struct{}{}, backoff.Permanent(err)
 		}
 		return struct{}{}, errors.New("a transaction that may write to it is still open; find it in pg_stat_activity, and try again once it has ended")
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(writersPatience))
 	if err != nil {
-		return fmt.Errorf("cannot take the baseline of %s: %w", table, err)
+		return fmt.Errorf("cannot take the baseline of %s: %w", outbox, err)
 	}
 	return nil
 }

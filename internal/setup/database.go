@@ -66,7 +66,7 @@ func (f Facts) Check(pipeline connectconfig.Pipeline, required []string) error {
 	if seq := pipeline.Columns.Seq; f.Columns[seq] != "" && !f.Seq.Distinct {
 		problems = append(problems, fmt.Errorf("column %s may repeat or be NULL, so it cannot serve as seq; name an identity column, or pass --column seq=none", seq))
 	} else if f.Columns[seq] != "" && f.Seq.Cached != "" {
-		problems = append(problems, fmt.Errorf("sessions draw the numbers of column %s ahead, so it does not give the rows' order; run `ALTER SEQUENCE %s CACHE 1`", seq, f.Seq.Cached))
+		problems = append(problems, fmt.Errorf("sessions draw the numbers of column %s ahead, so it does not give the rows' order; run `%s`", seq, f.Seq.Uncache()))
 	}
 	missing := slices.DeleteFunc(slices.Clone(required), func(column string) bool { return f.Columns[column] != "" })
 	if f.TableExists() && len(missing) > 0 {

@@ -15,6 +15,9 @@ type Numbering struct {
 	Cached   string // its sequence, quoted, if sessions draw several numbers ahead and so use them out of order
 }
 
+// Uncache is the statement that makes a cached sequence give its numbers in order.
+func (n Numbering) Uncache() string { return "ALTER SEQUENCE " + n.Cached + " CACHE 1;" }
+
 // ReadNumbering gives the zero value if there is no such column. It needs no right to the table or its schema.
 func ReadNumbering(ctx context.Context, conn *pgx.Conn, schema, table, column string) (n Numbering, err error) {
 	err = conn.QueryRow(ctx, `

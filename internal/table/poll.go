@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -25,8 +26,7 @@ const (
 // CheckPolling says why the table cannot be polled, if it cannot.
 func (t *Table) CheckPolling(ctx context.Context) error {
 	if !t.HasSeq() {
-		return fmt.Errorf("polling needs an order, and table %s has no column %s; run `ALTER TABLE %s ADD %s BIGINT GENERATED ALWAYS AS IDENTITY UNIQUE`",
-			t.Name, t.Columns.Seq, t.quoted, quote(t.Columns.Seq))
+		return fmt.Errorf("polling needs an order, and table %s has no whole-number seq column. %s", t.Name, t.step(AddSeq(t.quoted, t.Columns.Seq)))
 	}
 	var numbering Numbering
 	schema, name, _ := strings.Cut(t.Name, ".")
@@ -39,7 +39,11 @@ func (t *Table) CheckPolling(ctx context.Context) error {
 	// Rows are marked by their seq: one that shared it would be marked unsent, and one with none never.
 	if !numbering.Distinct {
 		return fmt.Errorf("polling needs a number of its own for each row, and column %s of table %s may repeat or be NULL; "+
-			"add a column `BIGINT GENERATED ALWAYS AS IDENTITY UNIQUE`, and name it in source.columns.seq", t.Columns.Seq, t.Name)
+			"add a column `%s`, and name it in source.columns.seq", t.Columns.Seq, t.Name, SeqDefinition)
+	}
+	if numbering.Cached != "" {
+		return fmt.Errorf("sessions draw the numbers of column %s of table %s ahead, so polling would send a key's events out of order; run `%s`",
+			t.Columns.Seq, t.Name, numbering.Uncache())
 	}
 	return t.CheckStamping()
 }
@@ -137,7 +141,7 @@ func (t *Table) Mark(ctx context.Context, was Status, marks []Mark) error {
 	for i, mark := range marks {
 		attempts[i] = int64(mark.Attempts)
 		seqs[i], statuses[i], retries[i] = mark.Seq, string(mark.Status), mark.Retry.Milliseconds()
-		reasons[i] = pgtype.Text{String: storable(mark.Error), Valid: mark.Error != ""}
+		reasons[i] = pgtype.Text{String: t.storable(mark.Error), Valid: mark.Error != ""}
 	}
 	c := t.Columns
 	set := quote(c.Status) + " = m.status::" + t.typeOf(c.Status) +
@@ -158,6 +162,19 @@ func (t *Table) Mark(ctx context.Context, was Status, marks []Mark) error {
 	return t.failed("mark", err)
 }
 
-func storable(text string) string {
-	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "")
+// storable escapes what another encoding may lack, since one such character would fail the whole statement.
+func (t *Table) storable(text string) string {
+	text = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "")
+	if t.utf8 {
+		return text
+	}
+	var ascii strings.Builder
+	for _, r := range text {
+		if r <= unicode.MaxASCII {
+			ascii.WriteRune(r)
+		} else {
+			fmt.Fprintf(&ascii, "<%U>", r)
+		}
+	}
+	return ascii.String()
 }

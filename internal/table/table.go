@@ -50,6 +50,7 @@ type Table struct {
 	pool   *pgxpool.Pool
 	quoted string
 	all    []column // in the table's order
+	utf8   bool     // the database's encoding
 }
 
 type column struct {
@@ -102,7 +103,7 @@ func (t *Table) inspect(ctx context.Context) (err error) {
 	case t.Baseline.Seq != 0 && !t.HasSeq(), !t.Baseline.CreatedAt.IsZero() && !t.HasTime():
 		return fmt.Errorf("table %s lacks the column that database.baseline names; name it in source.columns, or remove the baseline", t.Name)
 	}
-	return nil
+	return t.failed("read", t.pool.QueryRow(ctx, "SELECT current_setting('server_encoding') = 'UTF8'").Scan(&t.utf8))
 }
 
 // Close ends the connections.
@@ -112,14 +113,14 @@ func (t *Table) Close() { t.pool.Close() }
 func (t *Table) Pool() *pgxpool.Pool { return t.pool }
 
 // HasSeq reports whether the rows are numbered in the order of their inserts.
-func (t *Table) HasSeq() bool { return isInteger(t.typeOf(t.Columns.Seq)) }
+func (t *Table) HasSeq() bool { return IsInteger(t.typeOf(t.Columns.Seq)) }
 
 // HasTime reports whether the rows say when they were created.
 func (t *Table) HasTime() bool { return strings.HasPrefix(t.typeOf(t.Columns.CreatedAt), "timestamp") }
 
 // CheckIdentity says why a row cannot be matched with its record by id and time, if it cannot.
 func (t *Table) CheckIdentity() error {
-	if id := t.typeOf(t.Columns.ID); !isInteger(id) && id != "uuid" && id != "text" && id != "character varying" {
+	if id := t.typeOf(t.Columns.ID); !IsInteger(id) && id != "uuid" && id != "text" && id != "character varying" {
 		return fmt.Errorf("column %s of table %s is of type %s; an audit needs a uuid, an integer or text", t.Columns.ID, t.Name, id)
 	}
 	if t.has(t.Columns.CreatedAt) && !t.HasTime() {
@@ -142,16 +143,21 @@ func (t *Table) column(name string) column {
 	return column{}
 }
 
-func isInteger(typeName string) bool { return typeName == "bigint" || typeName == "integer" }
+// IsInteger reports whether a column of this type can number the rows.
+func IsInteger(typeName string) bool { return typeName == "bigint" || typeName == "integer" }
 
 func (t *Table) failed(doing string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("cannot %s table %s: %w%s", doing, t.Name, err, advice(err))
+	return fmt.Errorf("cannot %s table %s: %w%s", doing, t.Name, err, t.advice(err))
 }
 
-func advice(err error) string {
+func (t *Table) advice(err error) string {
+	const wrongPassword, untranslatable = "28P01", "22P05"
+	if sqltx.State(err) == wrongPassword {
+		return "; give the password of role " + t.Database.User + " in PGPASSWORD or in database.url, or set one with \\password in psql"
+	}
 	if _, unconnected := errors.AsType[*pgconn.ConnectError](err); unconnected {
 		return "; check that PostgreSQL is up, and database.url"
 	}
@@ -161,6 +167,8 @@ func advice(err error) string {
 		return "; `outbox-router doctor` gives the GRANT that is missing"
 	case sqltx.UndefinedColumn:
 		return "; if the table has been altered, start the router or the command again"
+	case untranslatable:
+		return "; correct that text, or see docs/polling.md#encodings"
 	case readOnlyTransaction:
 		return "; database.url must lead to the primary"
 	case checkViolation, invalidText:

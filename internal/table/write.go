@@ -32,8 +32,7 @@ type Stamp struct {
 // CheckStamping says why the table cannot be stamped, if it cannot.
 func (t *Table) CheckStamping() error {
 	if !t.has(t.Columns.Status) {
-		return fmt.Errorf("table %s has no status column; add `status TEXT NOT NULL DEFAULT 'PUBLISHED'`, so that its old rows are not sent again, "+
-			"and in the same transaction set that default to 'PENDING'", t.Name)
+		return fmt.Errorf("table %s has no status column. %s", t.Name, t.step(AddStatus(t.quoted, t.Columns.Status)))
 	}
 	return nil
 }
@@ -48,7 +47,7 @@ func (t *Table) Stamp(ctx context.Context, stamps []Stamp) error {
 	ids, statuses, times, reasons := make([]string, n), make([]string, n), make([]time.Time, n), make([]string, n)
 	for i, stamp := range stamps {
 		ids[i], statuses[i], times[i] = stamp.ID, string(stamp.Status), stamp.At
-		reasons[i] = storable(stamp.Error)
+		reasons[i] = t.storable(stamp.Error)
 	}
 	c := t.Columns
 	set := quote(c.Status) + " = s.status::" + t.typeOf(c.Status) +

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,11 +27,12 @@ func (in *initCommand) replaceConnector(cmd *cobra.Command) error {
 		Files      []setup.File `json:"files"`
 		NotCarried []setup.Loss `json:"not_carried"`
 	}{in.dryRun, files, append([]setup.Loss{}, in.answers.Losses...)}
+	changes := tellLosses(cmd, report.NotCarried)
 	if err := in.print(cmd, report, in.rows(files)); err != nil {
 		return err
 	}
-	for _, loss := range report.NotCarried {
-		notef(cmd, "Not carried over: %s: %s.", safe(loss.Option), loss.Why)
+	if changes > 0 {
+		return fmt.Errorf("the cut-over is not safe yet: the records may change in the ways above (%d); settle each, then follow docs/migration.md", changes)
 	}
 	if !in.dryRun {
 		notef(cmd, `
@@ -40,6 +42,22 @@ Next, as docs/migration.md explains:
   3. outbox-router connector apply%[1]s`, in.configOption())
 	}
 	return nil
+}
+
+// tellLosses leads with those that change the records, and counts them.
+func tellLosses(cmd *cobra.Command, losses []setup.Loss) (changes int) {
+	for _, loss := range losses {
+		if loss.ChangesRecords() {
+			changes++
+			notef(cmd, "Records may change: %s: %s.\n  To settle it: %s.", safe(loss.Option), safe(loss.Why), loss.Settle)
+		}
+	}
+	for _, loss := range losses {
+		if !loss.ChangesRecords() {
+			notef(cmd, "Not carried over: %s: %s.", safe(loss.Option), safe(loss.Why))
+		}
+	}
+	return changes
 }
 
 func (in *initCommand) filesFromConnector(cmd *cobra.Command) ([]setup.File, error) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -34,7 +35,7 @@ func TestInitFromConnector(t *testing.T) {
 		NotCarried []setup.Loss `json:"not_carried"`
 	}
 	old := writeTestFile(t, "old.json", "\ufeff"+strings.ReplaceAll(oldConnector, "\n", "\r\n"))
-	invoke(t, "init", "--from-connector", old, "--brokers", "localhost:1", "--json").expect(exitOK, "Not carried over: errors.tolerance").decode(&report)
+	invoke(t, "init", "--from-connector", old, "--brokers", "localhost:1", "--json").expect(exitFailure, "Not carried over: errors.tolerance").decode(&report)
 
 	var lost []string
 	for _, loss := range report.NotCarried {
@@ -63,6 +64,43 @@ func TestInitFromConnector(t *testing.T) {
 
 	row := writeTestFile(t, "row.json", `{"id":1,"kind":"order","Order Id":"o-1","type":"A","name":"B","payload":""}`)
 	invoke(t, "route", row).expect(exitOK, "topic   order.events", `key     "o-1"`, "id: 1", "eventType: A", "event_type: B", "(tombstone)")
+}
+
+func TestInitFromConnectorOffersTheCutOverOnlyIfRecordsStay(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const jsonConverter = "org.apache.kafka.connect.json.JsonConverter"
+	for changed, options := range map[string]map[string]string{
+		"":                                    {"database.password": "hunter2", "transforms.o.table.op.invalid.behavior": "fatal"},
+		"key.converter":                       {"key.converter": ""},
+		"value.converter":                     {"value.converter": ""},
+		"key.converter.schemas.enable":        {"key.converter": jsonConverter},
+		"value.converter.schemas.enable":      {"value.converter": jsonConverter},
+		"value.converter.encoding":            {"value.converter.encoding": "UTF-16"},
+		"transforms.mask.type":                {"transforms": "o,mask", "transforms.mask.type": "x.Mask"},
+		"transforms.o.route.topic.regex":      {"transforms.o.route.topic.regex": "(?<routedByValue>.*)_v1"},
+		"producer.override.partitioner.class": {"producer.override.partitioner.class": "x.Own"},
+		"decimal.handling.mode":               {"key.converter": jsonConverter, "key.converter.schemas.enable": "false", "transforms.o.table.field.event.key": "n"},
+		"transforms.o.table.expand.json.payload": {
+			"value.converter": jsonConverter, "value.converter.schemas.enable": "false", "transforms.o.table.expand.json.payload": "true",
+		},
+	} {
+		old := map[string]string{
+			"name": "c", "connector.class": "PostgresConnector", "database.hostname": "db", "database.dbname": "shop", "topic.prefix": "shop",
+			"table.include.list": "public.outbox", "key.converter": "StringConverter", "value.converter": "StringConverter",
+			"transforms": "o", "transforms.o.type": "io.debezium.transforms.outbox.EventRouter",
+		}
+		maps.Copy(old, options)
+		text, _ := json.Marshal(old)
+		got := invoke(t, "init", "--force", "--brokers", "localhost:1", "--from-connector", writeTestFile(t, "old.json", string(text)))
+		if changed == "" {
+			got.expect(exitOK, "connector apply")
+			continue
+		}
+		got.expect(exitFailure, "wrote connector.json", "To settle it", "not safe")
+		if !strings.HasPrefix(got.stderr, "Records may change: "+changed+": ") || strings.Contains(got.stderr, "connector apply") {
+			t.Errorf("%s gives:\n%s", changed, got.stderr)
+		}
+	}
 }
 
 func TestInitFromConnectorSaysWhatItCannotUse(t *testing.T) {

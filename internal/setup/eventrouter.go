@@ -24,7 +24,11 @@ const eventRouter = "io.debezium.transforms.outbox.EventRouter"
 type Loss struct {
 	Option string `json:"option"`
 	Why    string `json:"why"`
+	Settle string `json:"settle,omitempty"` // what to do first; set only if consumers may get other records
 }
+
+// ChangesRecords reports whether the cut-over is unsafe until the loss is settled.
+func (l Loss) ChangesRecords() bool { return l.Settle != "" }
 
 // ParseConnector reads a connector as Connect's API takes or gives it: a flat map, or a name and a config.
 func ParseConnector(text []byte) (connect.Properties, error) {
@@ -69,7 +73,18 @@ func (m *migration) take(name string) string {
 	return value
 }
 
-func (m *migration) lose(option, why string) { m.losses = append(m.losses, Loss{option, why}) }
+func (m *migration) lose(option, why string) { m.change(option, why, "") }
+
+func (m *migration) change(option, why, settle string) {
+	m.losses = append(m.losses, Loss{option, why, settle})
+}
+
+// The ways to settle a change that several options share.
+const (
+	adaptConsumers = "make the consumers take both forms first"
+	drainFirst     = adaptConsumers + ", and pause the writers until the consumers have caught up, so that no key's events overtake each other"
+	compareRecords = "compare what `outbox-router route` gives for some rows with the records on the topics"
+)
 
 // Replace completes the answers so that the pipeline takes over from a connector with EventRouter:
 // under its name, slot and prefix, which keeps its offsets. A Table or Topics that are set stay.
@@ -83,7 +98,8 @@ func (a *Answers) Replace(old connect.Properties) error {
 		case m.smt == "" && m.old[prefix+"type"] == eventRouter:
 			m.smt = prefix
 		case alias != "":
-			m.lose(prefix+"type", "the router reads change events as Debezium writes them, with no other transform")
+			m.change(prefix+"type", "this transform is dropped, so whatever it masks, filters, renames or reroutes goes out as the row has it",
+				"have the application or the routes do its work")
 		}
 	}
 	if m.smt == "" {
@@ -96,7 +112,8 @@ func (a *Answers) Replace(old connect.Properties) error {
 	m.columns()
 	m.topics()
 	m.placements()
-	m.converters()
+	m.keyConverter()
+	m.valueConverter()
 	m.rest()
 	a.Losses = m.losses
 	return nil
@@ -110,10 +127,10 @@ func (m *migration) source() error {
 		return errors.New("its table.include.list does not name exactly one table; name the outbox with --table")
 	}
 	if m.Table = cmp.Or(m.Table, captured); captured != m.Table && captured != "public."+m.Table {
-		m.lose("table.include.list", "the new connector captures only "+m.Table+"; any other table needs a connector of its own")
+		m.change("table.include.list", "the new connector captures only "+m.Table+", so the topics of any other table fall silent", "give those tables a connector of their own")
 	}
 	if m.Connector = m.take("name"); m.Connector == "" {
-		m.lose("name", "the file has none; set connect.connector to the old connector's name, or its offsets are not found")
+		m.change("name", "the file has none, and under another name the connector finds no offsets and sends the table again", "set connect.connector to the old connector's name")
 	}
 	m.Slot, m.Publication = cmp.Or(m.take("slot.name"), "debezium"), cmp.Or(m.take("publication.name"), "dbz_publication")
 	m.ConnectConfig["topic.prefix"] = cmp.Or(m.take("topic.prefix"), m.take("database.server.name"))
@@ -155,7 +172,7 @@ func (m *migration) topics() {
 	if group := wholeValue.FindStringSubmatch(pattern); group != nil {
 		template = strings.NewReplacer("${"+group[1]+"}", template, "$1", template, "$0", template).Replace(replacement)
 	} else {
-		m.lose(m.smt+"route.topic.regex", "a topic is the whole column within fixed text; set source.topic_template and the routes by hand")
+		m.change(m.smt+"route.topic.regex", "a topic is the whole column within fixed text, so events may go to other topics", "set source.topic_template and the routes by hand")
 	}
 	if template != debezium.EventRouter().TopicTemplate {
 		m.TopicTemplate = template
@@ -176,7 +193,7 @@ func (m *migration) placements() {
 		switch part := ownHeaders[placement.Name]; {
 		case strings.TrimSpace(text) == "":
 		case err != nil:
-			m.lose(option, strings.TrimSpace(text)+": "+err.Error())
+			m.change(option, strings.TrimSpace(text)+": "+err.Error(), drainFirst)
 		case placement.Envelope || part == "" && !event.Reserved(placement.Name):
 			m.Placements = append(m.Placements, strings.TrimSpace(text))
 		case part != "" && part != "id":
@@ -194,29 +211,37 @@ func (m *migration) converter(option string) (class string, withSchemas bool) {
 	return class, class == "JsonConverter" && !strings.EqualFold(m.take(option+".schemas.enable"), "false")
 }
 
-func (m *migration) converters() {
-	const (
-		ofWorker = "it is the worker's, which this file does not show; for JsonConverter, give the route `%s: true`"
-		wrapped  = `the router does not wrap a %s in {"schema": …, "payload": …}`
-		moves    = ", so keys may move to other partitions"
-	)
+func (m *migration) leftToWorker(option, part string) {
+	m.change(option, "it is the worker's, which this file does not show, so "+part+"s may change",
+		"copy the worker's "+option+" and "+option+".schemas.enable into the file, and run init again with --force")
+}
+
+func unwrapped(part string) string {
+	return "the router does not wrap a " + part + ` in {"schema": …, "payload": …}`
+}
+
+func (m *migration) keyConverter() {
+	const moves = ", so keys may move to other partitions"
 	switch class, withSchemas := m.converter("key.converter"); {
 	case class == "":
-		m.lose("key.converter", fmt.Sprintf(ofWorker, "quote_key"))
+		m.leftToWorker("key.converter", "key")
 	case withSchemas:
-		m.lose("key.converter.schemas.enable", fmt.Sprintf(wrapped, "key")+moves)
+		m.change("key.converter.schemas.enable", unwrapped("key")+moves, drainFirst)
 	case class == "JsonConverter":
 		m.Route.QuoteKey = true
 	case class != "StringConverter":
-		m.lose("key.converter", "keys are plain text"+moves)
+		m.change("key.converter", "keys are plain text"+moves, drainFirst)
 	}
-	// With no schema in the record, a numeric would stay base64.
-	if option := "decimal.handling.mode"; strings.EqualFold(m.old[option], "precise") {
+	// With no schema in the record, a numeric would stay base64. EventRouter's own key column is text.
+	const option = "decimal.handling.mode"
+	if mode := m.old[option]; strings.EqualFold(mode, "precise") || mode == "" && m.Columns["partition_key"] != "" {
 		if m.take(option); m.Route.QuoteKey {
-			m.lose(option, "a numeric key is written in digits, not base64"+moves)
+			m.change(option, "a key of type numeric is written in digits, not base64"+moves, "nothing, if the key's column has another type; otherwise "+drainFirst)
 		}
 	}
+}
 
+func (m *migration) valueConverter() {
 	expands := strings.EqualFold(m.take(m.smt+"table.expand.json.payload"), "true")
 	inEnvelope := slices.ContainsFunc(m.Placements, func(text string) bool {
 		placement, _ := debezium.ParsePlacement(text)
@@ -225,17 +250,21 @@ func (m *migration) converters() {
 	m.PayloadEncoding = string(debezium.Text)
 	class, withSchemas := m.converter("value.converter")
 	if withSchemas {
-		m.lose("value.converter.schemas.enable", fmt.Sprintf(wrapped, "value"))
+		m.change("value.converter.schemas.enable", unwrapped("value"), adaptConsumers)
 	}
 	switch class {
 	case "":
 		m.PayloadEncoding = ""
-		m.lose("value.converter", fmt.Sprintf(ofWorker, "quote_payload")+" unless the payload is expanded")
+		m.leftToWorker("value.converter", "value")
 	case "JsonConverter":
 		m.Route.QuotePayload = !expands && m.Registry == ""
+		if expands {
+			m.change(m.smt+"table.expand.json.payload", "a value keeps the nulls, empty arrays and exact numbers that EventRouter drops or rounds",
+				"check that the consumers take those")
+		}
 	case "StringConverter":
 		if expands || inEnvelope {
-			m.lose("value.converter", "values are JSON, not the text Struct{…}")
+			m.change("value.converter", "values are JSON, not the text Struct{…}", adaptConsumers)
 		}
 	case "BinaryDataConverter", "ByteBufferConverter", "ByteArrayConverter":
 		m.PayloadEncoding = string(debezium.Base64)
@@ -245,7 +274,12 @@ func (m *migration) converters() {
 		if first, _, _ := strings.Cut(url, ","); !strings.Contains(url, "@") && !strings.Contains(url, "${") {
 			m.Registry = cmp.Or(m.Registry, first)
 		}
-		m.lose("value.converter", "the router registers no schema and infers none; it writes with those in registry.url under each route's subject")
+		m.change("value.converter", "the router registers no schema and infers none; it writes with those in registry.url under each route's subject",
+			"register the schemas that the consumers expect, then "+compareRecords)
+		return
+	}
+	if m.Registry != "" {
+		m.change("--registry", "values are written in the registry's wire format, unlike the old converter's", "leave it out, or "+adaptConsumers)
 	}
 }
 
@@ -254,15 +288,19 @@ func (m *migration) rest() {
 	harmless := regexp.MustCompile(`^(tasks\.max|tombstones\.on\.delete|skipped\.operations|publication\.autocreate\.mode|predicates(\..*)?|` +
 		`(key|value)\.converter\.(schemas\.enable|delegate\..*)|heartbeat\.interval\.ms|` +
 		regexp.QuoteMeta(m.smt) + `(type|predicate|negate|tracing\.with\.context\.field\.only))$`)
-	replaced := regexp.MustCompile(`^((key|value|header)\.converter|topic\.(heartbeat|naming|delimiter)|heartbeat\.|message\.(key|prefix)\.|errors\.tolerance|table\.exclude\.list)`)
+	replaced := regexp.MustCompile(`^(topic\.(heartbeat|naming|delimiter)|heartbeat\.|message\.(key|prefix)\.|errors\.tolerance|table\.exclude\.list)`)
+	leavesRecords := regexp.MustCompile(`^(table\.op\.invalid\.behavior|table\.field\.event\.schema\.version|tracing\..*)$`)
+	shapesRecords := regexp.MustCompile(`^((key|value|header)\.converter|producer\.override\.partitioner\.(class|ignore\.keys))`)
 	variable := regexp.MustCompile(`\$\{[^:}]*\}`) // to Connect it is text, so the configuration must not expand it
 	secrets := m.old.InlineSecrets()
 	for _, name := range slices.Sorted(maps.Keys(m.old)) {
 		switch value, option := m.old[name], strings.TrimPrefix(name, m.smt); {
 		case harmless.MatchString(name), option == "table.op.invalid.behavior" && value != "fatal",
 			option == "table.field.additional.missing" && value == "error", name == "errors.tolerance" && value == "none":
-		case option != name:
+		case option != name && leavesRecords.MatchString(option):
 			m.lose(name, "the router has no such option; see docs/migration.md")
+		case option != name, shapesRecords.MatchString(name):
+			m.change(name, "the router has no such option, so keys, values or partitions may differ", compareRecords)
 		case strings.HasPrefix(name, "transforms."): // the transform has been named
 		case strings.HasPrefix(name, "topic.creation."):
 			m.lose(name, "the router creates no topic; list the business topics under topics.overrides, and run `topics apply`")

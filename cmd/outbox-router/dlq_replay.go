@@ -47,8 +47,10 @@ With --dlq, each letter is handed back to the consumer that failed on it, and to
 				}
 				result, err := office.Replay(cmd.Context(), filter.Filter, payload)
 				clearProgress()
-				if err != nil {
-					return fmt.Errorf("the replay stopped after %d letters; run it again to go on: %w", result.Delivered+result.Released, err)
+				if sent := result.Delivered + result.Released; err != nil && cmd.Context().Err() != nil {
+					return fmt.Errorf("the replay was interrupted after %d letters; run it again to go on: %w", sent, err)
+				} else if err != nil {
+					return fmt.Errorf("the replay stopped after %d letters, and the others stay open: %w", sent, err)
 				}
 				if result.Delivered+result.Failed+result.Blocked+result.ToRouters+result.Released == 0 {
 					notef(cmd, "No open letter matches.")

@@ -1,10 +1,10 @@
 package dlq
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/outboxrouter/outbox-router/event"
+	"github.com/outboxrouter/outbox-router/internal/relay"
 	"github.com/outboxrouter/outbox-router/router/deadletter"
 )
 
@@ -19,22 +19,19 @@ func (o *Office) Discard(ctx context.Context, filter Filter, confirm func([]*Gro
 		return len(places), nil
 	}
 
-	ctx, held, err := o.acquire(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer held.release()
-	if err := o.Letters.CatchUp(ctx); err != nil {
-		return 0, err
-	}
-	open := o.Ledger.Len()
-	err = o.inBatches(ctx, places, Filter{}, func(letters []deadletter.Letter) error {
-		if err := o.Relay.Discard(ctx, letters, held.progress); err != nil {
-			return cmp.Or(context.Cause(ctx), err)
+	err = o.Exclusively(ctx, func(ctx context.Context, progress func() relay.Progress) error {
+		if err := o.Letters.CatchUp(ctx); err != nil {
+			return err
 		}
-		discarded = open - o.Ledger.Len()
-		o.Progress(len(letters))
-		return nil
+		open := o.Ledger.Len()
+		return o.inBatches(ctx, places, Filter{}, func(letters []deadletter.Letter) error {
+			if err := o.Relay.Discard(ctx, letters, progress); err != nil {
+				return err
+			}
+			discarded = open - o.Ledger.Len()
+			o.Progress(len(letters))
+			return nil
+		})
 	})
 	return discarded, err
 }

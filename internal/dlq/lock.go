@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/outboxrouter/outbox-router/internal/relay"
+	"github.com/outboxrouter/outbox-router/internal/scan"
+	"github.com/outboxrouter/outbox-router/internal/waits"
 )
 
 const (
@@ -35,24 +37,25 @@ type lock struct {
 
 // acquire takes the lock. The context that it returns ends if the lock is lost.
 func (o *Office) acquire(ctx context.Context) (context.Context, *lock, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	l := &lock{group: LockGroup(o.Group), topic: o.Topic, cancel: cancel}
 	waiting, stopWaiting := context.WithTimeout(ctx, lockPatience)
 	defer stopWaiting()
 	for why := error(nil); ; {
+		held, cancel := context.WithCancelCause(ctx) // of this try alone, so that a failed join ends no later one
+		l := &lock{group: LockGroup(o.Group), topic: o.Topic, cancel: cancel}
 		err := o.tryLock(waiting, l)
 		if err == nil {
-			return ctx, l, nil
+			return held, l, nil
 		}
+		cancel(nil)
 		if why == nil || waiting.Err() == nil { // a try that was cut short says less than the one before
 			why = err
 		}
-		select {
-		case <-time.After(lockPoll):
-		case <-waiting.Done():
-			why = cmp.Or(context.Cause(ctx), why)
-			cancel(nil)
-			return nil, nil, fmt.Errorf("cannot become the only member of consumer group %s: %w", l.group, why)
+		forbidden := errors.Is(err, kerr.GroupAuthorizationFailed) || errors.Is(err, kerr.TopicAuthorizationFailed)
+		if forbidden || waits.Sleep(waiting, lockPoll) != nil {
+			if !errors.Is(why, errLocked) {
+				why = scan.Explain(why)
+			}
+			return nil, nil, fmt.Errorf("cannot join consumer group %s, which lets one replay, discard or repair run at a time: %w", l.group, cmp.Or(context.Cause(ctx), why))
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package dlq
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -41,17 +40,10 @@ type replay struct {
 // if not nil, replaces that of the matching letters.
 func (o *Office) Replay(ctx context.Context, filter Filter, payload []byte) (result Replayed, err error) {
 	r := &replay{Office: o}
-	if !o.DryRun {
-		var held *lock
-		if ctx, held, err = o.acquire(ctx); err != nil {
-			return Replayed{}, err
-		}
-		defer held.release()
-		r.progress = held.progress
-	}
-	if err = r.run(ctx, filter, payload); err != nil {
-		err = cmp.Or(context.Cause(ctx), err)
-	}
+	err = o.Exclusively(ctx, func(ctx context.Context, progress func() relay.Progress) error {
+		r.progress = progress
+		return r.run(ctx, filter, payload)
+	})
 	r.result.Failures = r.failures.Sorted()
 	return r.result, err
 }

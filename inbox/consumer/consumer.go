@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -26,6 +27,10 @@ type Config struct {
 	Topic       string   // the full name, prefix included
 	RegistryURL string   // needed unless the values are plain JSON
 	Types       []string // events of other types are passed over; any if empty
+
+	// RegistryContext is the context of the topic's subjects, such as ".eu", or "." for the default one.
+	// If it is empty, the consumer waits at a schema id to which two contexts give different schemas.
+	RegistryContext string
 
 	// RetryTiers are rising waits, such as 5 and 30 minutes. An event that keeps failing sits out
 	// each in a topic of its own, while later events go ahead: tiers give up order.
@@ -45,7 +50,9 @@ type Config struct {
 type Message[T any] struct {
 	event.Event
 	Payload T
-	Attempt int // counts from 1, through tiers and replays; tries in place are forgotten in a restart
+	// Tombstone says that the record's value is null, which clears its key. Payload is then zero.
+	Tombstone bool
+	Attempt   int // counts from 1, through tiers and replays; tries in place are forgotten in a restart
 }
 
 // A Handler gives an event its effect, within tx. An event that it writes to the outbox with ctx has
@@ -87,7 +94,8 @@ type Consumer struct {
 	stages  map[string]stage
 	decoder *registry.Decoder // nil without a registry
 
-	// handle decodes the payload and runs the handler in the inbox. It reports whether the handler ran.
+	// handle decodes the payload, which is nil for a tombstone, and runs the handler in the inbox.
+	// It reports whether the handler ran.
 	handle func(ctx context.Context, e event.Event, payload []byte, attempt int) (ran bool, err error)
 	prune  func(ctx context.Context) (int64, error)
 }
@@ -114,9 +122,11 @@ func New[Tx, T any](in Inbox[Tx], config Config, handler Handler[Tx, T]) (*Consu
 	c.handle = func(ctx context.Context, e event.Event, payload []byte, attempt int) (ran bool, err error) {
 		_, err = in.Once(ctx, e, func(ctx context.Context, tx Tx) error {
 			ran = true
-			m := Message[T]{Event: e, Attempt: attempt}
-			if err := unmarshal(payload, &m.Payload); err != nil {
-				return err
+			m := Message[T]{Event: e, Attempt: attempt, Tombstone: payload == nil}
+			if !m.Tombstone {
+				if err := unmarshal(payload, &m.Payload); err != nil {
+					return err
+				}
 			}
 			return handler(ctx, tx, m)
 		})
@@ -141,6 +151,8 @@ func (c *Config) check(name string) error {
 		return fmt.Errorf("Config.Topic %q is no topic's name; give the full one, of a-z, A-Z, 0-9, '.', '_' and '-'", c.Topic)
 	case !legal(name):
 		return fmt.Errorf("the inbox's consumer %q names the group and its letters; use only a-z, A-Z, 0-9, '.', '_' and '-'", name)
+	case c.RegistryContext != "" && (c.RegistryContext[0] != '.' || !legal(c.RegistryContext)):
+		return fmt.Errorf(`Config.RegistryContext %q is no context's name; give ".eu" for subjects that start with :.eu:, or "." for the default`, c.RegistryContext)
 	case c.Attempts < 0 || c.Backoff < 0:
 		return errors.New("Config.Attempts and Config.Backoff cannot be negative; leave them zero for their defaults")
 	}
@@ -148,6 +160,17 @@ func (c *Config) check(name string) error {
 		return fmt.Errorf("Config.RetryTiers: %w", err)
 	}
 	return nil
+}
+
+// subject tells the decoder in which context the ids are.
+func (c *Config) subject() string {
+	switch {
+	case len(c.RegistryContext) > 1:
+		return ":" + c.RegistryContext + ":"
+	case c.RegistryContext == "." || strings.Contains(c.RegistryURL, "/contexts/"):
+		return ""
+	}
+	return registry.AnyContext
 }
 
 func (c *Config) stages() map[string]stage {

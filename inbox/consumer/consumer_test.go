@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/outboxrouter/outbox-router/event"
 	"github.com/outboxrouter/outbox-router/inbox/consumer"
+	"github.com/outboxrouter/outbox-router/internal/dlq"
 )
 
 var errBusy = errors.New("busy")
@@ -48,10 +51,10 @@ func TestATransientErrorIsRetriedInPlaceAndNothingIsCommittedPastIt(t *testing.T
 func TestWhatCannotSucceedBecomesALetter(t *testing.T) {
 	r, in := newRig(t), &memoryInbox{name: "billing", outages: 4} // more than Attempts, and they must not count
 	r.Registry.SeedSchema("other", 1, 1, sr.Schema{Schema: `"string"`})
-	tombstone, ofOtherType := record("tombstone", ""), record("other", "[]")
-	tombstone.Value, ofOtherType.Headers[1].Value = nil, []byte("OrderShipped")
+	ofOtherType := record("other", "[]")
+	ofOtherType.Headers[1].Value = []byte("OrderShipped")
 	r.produceOrders("first", "permanent", "panic", "invalid", "transient", "", "nul\x00")
-	r.produce(record("text", "{} x"), record("mistyped", `{"total": "1"}`), record("unknown", "\x00\x00\x00\x00\x09"), tombstone, ofOtherType)
+	r.produce(record("text", "{} x"), record("mistyped", `{"total": "1"}`), record("unknown", "\x00\x00\x00\x00\x09"), record("empty", ""), ofOtherType)
 	r.produceOrders("last")
 	r.start(in, consumer.Config{Attempts: 3, Types: []string{"OrderPlaced"}}, func(_ context.Context, _ memoryTx, m consumer.Message[order]) error {
 		if m.ID == "panic" {
@@ -63,9 +66,78 @@ func TestWhatCannotSucceedBecomesALetter(t *testing.T) {
 		}[m.ID]
 	})
 	await(t, "handled", "[first last]", in.ids)
-	r.awaitLetters("billing  invalid_event 0", "billing invalid handler_failed 1", "billing mistyped undecodable 1", "billing nul\x00 invalid_event 0",
-		"billing panic handler_panicked 1", "billing permanent handler_failed 1", "billing text undecodable 1", "billing tombstone undecodable 1",
+	r.awaitLetters("billing  invalid_event 0", "billing empty undecodable 1", "billing invalid handler_failed 1", "billing mistyped undecodable 1", "billing nul\x00 invalid_event 0",
+		"billing panic handler_panicked 1", "billing permanent handler_failed 1", "billing text undecodable 1",
 		"billing transient retries_exhausted 3", "billing unknown undecodable 1")
+}
+
+func TestATombstoneReachesTheHandlerAndStaysOneThroughATierAndAReplay(t *testing.T) {
+	r, in := newRig(t, time.Millisecond), &memoryInbox{name: "billing"}
+	tombstone := record("gone", "")
+	tombstone.Value = nil
+	r.produce(tombstone, record("null", "null"))
+	r.start(in, consumer.Config{RetryTiers: []time.Duration{time.Millisecond}, Attempts: 1}, func(_ context.Context, _ memoryTx, m consumer.Message[order]) error {
+		if delete(m.Headers, event.HeaderReplayCount); m.Tombstone != (m.ID == "gone") || len(m.Headers) != 2 {
+			t.Errorf("got %+v", m)
+		}
+		if m.Tombstone && m.Attempt < 3 {
+			return errBusy
+		}
+		return nil
+	})
+	r.awaitLetters("billing gone retries_exhausted 2")
+	r.replay(dlq.Filter{}, nil, 1)
+	await(t, "handled", "[null gone]", in.ids)
+}
+
+func TestAValueIsReadOnlyWithItsOwnContextsSchema(t *testing.T) {
+	r := newRig(t)
+	fields := func(first, second string) sr.Schema {
+		return sr.Schema{Schema: fmt.Sprintf(`{"type":"record","name":"O","fields":[{"name":%q,"type":"long"},{"name":%q,"type":"long"}]}`, first, second)}
+	}
+	r.Registry.SeedSchema("other-value", 1, 1, fields("total", "tax"))
+	r.Registry.SeedSchema(":.eu:orders-value", 1, 1, fields("tax", "total"))
+	r.Registry.SeedSchema(":.eu:orders-value", 2, 2, fields("vat", "total"))
+	r.produce(record("only in eu", "\x00\x00\x00\x00\x02\x02\x04"), record("in both", "\x00\x00\x00\x00\x01\x02\x04"))
+	for name, c := range map[string]struct{ context, want string }{
+		"eu": {".eu", "only in eu: 2, in both: 2, "}, "default": {".", "in both: 1, "}, "unsaid": {"", "only in eu: 2, waits"},
+	} {
+		var seen transcript
+		settings := r.complete(consumer.Config{RegistryContext: c.context})
+		settings.Logger = slog.New(slog.NewTextHandler(&seen, nil))
+		r.run(&memoryInbox{name: name}, settings, func(_ context.Context, _ memoryTx, m consumer.Message[order]) error {
+			seen.add(fmt.Sprintf("%s: %d, ", m.ID, m.Payload.Total))
+			return nil
+		})
+		await(t, name, c.want, seen.String)
+	}
+}
+
+// A transcript has what a handler adds, and "waits" once the log asks for a context.
+type transcript struct {
+	mu   sync.Mutex
+	text string
+}
+
+func (s *transcript) add(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !strings.HasSuffix(s.text, text) {
+		s.text += text
+	}
+}
+
+func (s *transcript) Write(line []byte) (int, error) {
+	if strings.Contains(string(line), "Config.RegistryContext") {
+		s.add("waits")
+	}
+	return len(line), nil
+}
+
+func (s *transcript) String() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.text
 }
 
 type flakyTransport struct{ failures atomic.Int64 }
@@ -208,6 +280,7 @@ func TestNewRefusesABadConfig(t *testing.T) {
 	for want, settings := range map[string]consumer.Config{
 		"Config.Brokers":  {Topic: "orders"},
 		"Config.Topic":    {Brokers: brokers},
+		"RegistryContext": {Brokers: brokers, Topic: "orders", RegistryContext: ":.eu:"},
 		"Config.Attempts": {Brokers: brokers, Topic: "orders", Attempts: -1},
 		"longer than":     {Brokers: brokers, Topic: "orders", RetryTiers: []time.Duration{time.Hour, time.Hour}},
 		"not for 5ns":     {Brokers: brokers, Topic: "orders", RetryTiers: []time.Duration{5}},

@@ -131,7 +131,12 @@ func (r *rig) complete(settings consumer.Config) consumer.Config {
 
 func (r *rig) start(in *memoryInbox, settings consumer.Config, handle handler) (stop func()) {
 	r.t.Helper()
-	c, err := consumer.New(in, r.complete(settings), handle)
+	return r.run(in, r.complete(settings), handle)
+}
+
+func (r *rig) run(in *memoryInbox, settings consumer.Config, handle handler) (stop func()) {
+	r.t.Helper()
+	c, err := consumer.New(in, settings, handle)
 	check(r.t, err)
 	ctx, cancel := context.WithCancel(r.t.Context())
 	var running sync.WaitGroup

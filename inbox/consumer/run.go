@@ -71,7 +71,7 @@ func (c *Consumer) letterTopic() string { return c.config.Topic + deadletter.Con
 func (s *session) awaitTopics(ctx context.Context, topics []string) error {
 	var missing []string
 	for _, topic := range topics {
-		s.persist(ctx, "Kafka does not describe "+topic, func() error {
+		s.persist(ctx, "Kafka does not describe "+topic+"; check Config.Brokers, Config.Kafka and this login's rights", func() error {
 			_, err := scan.Describe(ctx, s.client, topic)
 			if errors.Is(err, kerr.UnknownTopicOrPartition) {
 				missing, err = append(missing, topic), nil
@@ -94,7 +94,7 @@ func (s *session) poll(ctx context.Context) {
 		return
 	}
 	fetches.EachError(func(topic string, partition int32, err error) {
-		s.log.Warn("fetching failed", "topic", topic, "partition", partition, "error", err)
+		s.log.Warn("fetching failed, and is tried again; if that lasts, check the brokers, and that this login may read the topic and the group", "topic", topic, "partition", partition, "error", err)
 	})
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -154,7 +154,7 @@ func (s *session) leave(ctx context.Context) {
 func (c *Consumer) keepPruned(ctx context.Context) {
 	for ok := true; ok; ok = sleep(ctx, pruneEvery) {
 		if _, err := c.prune(ctx); err != nil && ctx.Err() == nil {
-			c.log.Warn("the inbox was not pruned", "error", err)
+			c.log.Warn("the inbox was not pruned, which is tried again in an hour; check the database, and that this login may DELETE from the inbox's table", "error", err)
 		}
 	}
 }

@@ -21,6 +21,9 @@ import (
 
 const longestBackoff = 30 * time.Second
 
+// tombstoneMark is the header by which a letter tells a null value from an empty one.
+const tombstoneMark = "consumed_tombstone"
+
 // settle sees to it that the record's event is handled, or is in a tier or the dead-letter topic.
 func (s *session) settle(ctx context.Context, source deadletter.Source, record *kgo.Record) bool {
 	letter, ours := s.open(source, record)
@@ -32,6 +35,7 @@ func (s *session) settle(ctx context.Context, source deadletter.Source, record *
 		return s.persist(ctx, "a retry topic is held up", letter.CheckFormat, "topic", source.Topic)
 	}
 	e, invalid := event.Parse(letter.Key, letter.EventHeaders)
+	delete(e.Headers, tombstoneMark)
 	if len(s.config.Types) > 0 && e.Type != "" && !slices.Contains(s.config.Types, e.Type) {
 		return true
 	}
@@ -54,11 +58,11 @@ func (s *session) settle(ctx context.Context, source deadletter.Source, record *
 	}
 	letter.Reason, letter.Error, letter.FailedAt = failure.reason, failure.Error(), time.Now()
 	write := func() error { return s.client.ProduceSync(ctx, letters.Record(topic, &letter)).FirstErr() }
-	if !s.persist(ctx, "a failed event cannot be written to "+topic, write, "event_id", e.ID) {
+	if !s.persist(ctx, "a failed event cannot be written to "+topic+"; check the brokers, and that this login may write the topic", write, "event_id", e.ID) {
 		return false
 	}
 	// The error may quote the payload, so only the letter has it.
-	s.log.Warn("the event was set aside; if it ends as a letter, `outbox-router dlq list --dlq TOPIC.dlq` says why",
+	s.log.Warn("the event was set aside; if it ends as a letter, `outbox-router dlq list --dlq "+s.letterTopic()+"` says why",
 		"event_id", e.ID, "event_type", e.Type, "reason", failure.reason, "topic", topic)
 	return true
 }
@@ -75,10 +79,20 @@ func (c *Consumer) open(source deadletter.Source, record *kgo.Record) (letter de
 		Origin: deadletter.Origin{Source: source, Offset: record.Offset, TimeMs: record.Timestamp.UnixMilli()},
 		Key:    record.Key, Value: record.Value, EventHeaders: letters.Headers(record),
 	}
+	letter.EventHeaders = slices.DeleteFunc(letter.EventHeaders, func(h event.Header) bool { return h.Key == tombstoneMark })
 	if letter.Value == nil {
 		letter.Value = []byte{} // no value would close the letter
+		letter.EventHeaders = append(letter.EventHeaders, event.Header{Key: tombstoneMark, Value: []byte("true")})
 	}
 	return letter, true
+}
+
+// valueOf gives the consumed record's value: nil for a tombstone, unless a replay has given it a payload.
+func valueOf(letter *deadletter.Letter) []byte {
+	if len(letter.Value) == 0 && event.HeaderValue(letter.EventHeaders, tombstoneMark) != nil {
+		return nil
+	}
+	return letter.Value
 }
 
 // tryInPlace gives the failure that ends the tries, or else says whether the event is handled.
@@ -86,7 +100,7 @@ func (c *Consumer) open(source deadletter.Source, record *kgo.Record) (letter de
 func (c *Consumer) tryInPlace(ctx context.Context, e event.Event, letter *deadletter.Letter) (failure *fatal, handled bool) {
 	earlier := letter.Attempts
 	handled = c.persist(ctx, "the event failed", func() error {
-		ran, err := c.try(ctx, e, letter.Value, letter.Attempts+1)
+		ran, err := c.try(ctx, e, valueOf(letter), letter.Attempts+1)
 		if err == nil || ctx.Err() != nil { // being stopped is not the event's fault
 			return err
 		}
@@ -118,10 +132,12 @@ func (c *Consumer) try(ctx context.Context, e event.Event, value []byte, attempt
 			err = &fatal{event.HandlerPanicked, fmt.Errorf("panic: %v", cause)}
 		}
 	}()
-	payload, err := letters.Payload(ctx, c.decoder, value)
+	payload, err := letters.Payload(ctx, c.decoder, value, c.config.subject())
 	switch {
 	case errors.Is(err, registry.ErrUndecodable):
 		return false, &fatal{event.Undecodable, err}
+	case errors.Is(err, registry.ErrAmbiguousID):
+		return false, fmt.Errorf(`%w; name the topic's in Config.RegistryContext, or "." for the default`, err)
 	case errors.Is(err, letters.ErrNoRegistry):
 		return false, fmt.Errorf("%w; set Config.RegistryURL", err)
 	case err != nil:

@@ -32,7 +32,7 @@ type ConsumerOffice struct {
 
 // Payload gives the letter's value as JSON, or nil if that cannot be had.
 func (o *ConsumerOffice) Payload(ctx context.Context, letter *deadletter.Letter) []byte {
-	payload, _ := letters.Payload(ctx, o.Decoder, letter.Value) // the value itself is shown too
+	payload, _ := letters.Payload(ctx, o.Decoder, letter.Value, registry.AnyContext) // the value itself is shown too
 	return payload
 }
 

@@ -15,6 +15,8 @@ import (
 var (
 	// ErrUnknownID is the registry's answer that it has no schema with an id.
 	ErrUnknownID = errors.New("the registry has no schema with this id")
+	// ErrAmbiguousID means that a value's context must be known in order to decode it.
+	ErrAmbiguousID = errors.New("the registry's contexts have different schemas with this id")
 	// ErrUndecodable marks a value that another try will not decode either.
 	ErrUndecodable = errors.New("the value cannot be decoded")
 )
@@ -61,8 +63,8 @@ type contextID struct {
 // NewDecoder returns a decoder that knows no schema yet.
 func NewDecoder(reader *Reader) *Decoder { return &Decoder{reader: reader} }
 
-// AppendJSON adds a value to dst as plain JSON. The subject is as for ByID. An error other than
-// ErrUndecodable is the registry's failure, and worth another try.
+// AppendJSON adds a value to dst as plain JSON. The subject is as for ByID, or AnyContext.
+// An error other than ErrUndecodable is not the value's fault, and worth another try.
 func (d *Decoder) AppendJSON(ctx context.Context, dst, framed []byte, subject string) ([]byte, error) {
 	id, body, err := schema.Unframe(framed)
 	if err != nil {
@@ -85,6 +87,12 @@ func (d *Decoder) version(ctx context.Context, id int, subject string) (*schema.
 	key := contextID{contextOf(subject), id}
 	if known, ok := d.versions.Load(key); ok {
 		return known.(*schema.Version), nil
+	}
+	if subject == AnyContext {
+		var err error
+		if subject, err = d.reader.contextWith(ctx, id); err != nil {
+			return nil, err
+		}
 	}
 	version, err := d.reader.ByID(ctx, id, subject)
 	if err == nil {

@@ -3,8 +3,10 @@ package registry
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 	"sync/atomic"
@@ -169,9 +171,15 @@ func aboutTheRequest(status int) bool {
 // Explain words a failed request for an operator. It leaves out the response's body, which may be a proxy's whole error page.
 func Explain(err error) error {
 	response, ok := errors.AsType[*sr.ResponseError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	network, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case err == nil:
 		return nil
+	case untrusted:
+		return fmt.Errorf("we do not trust the registry's certificate; check registry.tls.ca_file, and the host in registry.url: %w", err)
+	case network != nil && network.Op == "remote error":
+		return fmt.Errorf("the registry refuses our certificate; check registry.tls.cert_file: %w", err)
 	case !ok:
 		return fmt.Errorf("the registry does not answer; check registry.url: %w", err)
 	case response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden:

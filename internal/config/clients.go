@@ -39,12 +39,7 @@ func Impatient() kgo.Opt { return kgo.RetryTimeout(2 * time.Second) }
 
 // ClientOptions are the connection settings of every registry client.
 func (r Registry) ClientOptions() []sr.ClientOpt {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	if r.TLS.Enabled {
-		transport = &http.Transport{DialTLSContext: r.TLS.dial, IdleConnTimeout: time.Minute}
-	}
-	transport.MaxIdleConnsPerHost = 16 // as many as the client has requests in flight
-	client := &http.Client{Timeout: httpTimeout, Transport: transport}
+	client := &http.Client{Timeout: httpTimeout, Transport: r.TLS.transport(http.ProxyFromEnvironment)}
 	options := []sr.ClientOpt{sr.URLs(r.URL), sr.UserAgent(clientName), sr.HTTPClient(client)}
 	switch {
 	case r.Token != "":

@@ -139,21 +139,20 @@ configuration:11: dead_letter.patience: "60" is not a duration such as 30s, 5m o
 func TestEachMistakeIsOneProblemThatNamesItsCause(t *testing.T) {
 	unchecked := brokers + "routes: [{topic: orders, subject: none}]\n"
 	for text, want := range map[string]string{
-		"":                                                    "empty",
-		"name:\u00a0a\n" + minimal:                            "no-break spaces",
-		"```yaml\n" + minimal:                                 "remove the ```",
-		"- a":                                                 ":1: expected settings",
-		strings.Repeat("#", 1<<20+1):                          "larger than 1 MiB",
-		minimal + "---\nname: b":                              "second YAML document",
-		minimal + "name: caf\xe9":                             "save the file as UTF-8",
-		"kafka:\n  brokers: [${BROKERS}]":                     "${NAME} inside [ ]",
-		brokers:                                               "routes: required",
-		brokers + "routes: {topic: a}":                        "expected a list",
-		brokers + "routes: [{topic: a}]":                      "registry.url: required",
-		minimal + "name: a\nname: b":                          ":6: name: already set on line 5",
-		minimal + "name: ${NAME:-a}":                          "with no default",
-		minimal + "name: a b":                                 "name:",
-		minimal + "source: {mode: poll}":                      "needs database.url",
+		"":                                "empty",
+		"name:\u00a0a\n" + minimal:        "no-break spaces",
+		"```yaml\n" + minimal:             "remove the ```",
+		"- a":                             ":1: expected settings",
+		minimal + "---\nname: b":          "second YAML document",
+		minimal + "name: caf\xe9":         "save the file as UTF-8",
+		"kafka:\n  brokers: [${BROKERS}]": "${NAME} inside [ ]",
+		brokers:                           "routes: required",
+		brokers + "routes: {topic: a}":    "expected a list",
+		brokers + "routes: [{topic: a}]":  "registry.url: required",
+		minimal + "name: a\nname: b":      ":6: name: already set on line 5",
+		minimal + "name: ${NAME:-a}":      "with no default",
+		minimal + "name: a b":             "name:",
+		minimal + "source: {mode: poll}":  "needs database.url",
 		minimal + "source: {columns: {payload: none}}":        "every event needs",
 		minimal + `source: {columns: {id: '"Id"'}}`:           "without quotes",
 		minimal + "source: {placements: [shard:partition]}":   "the key does",
@@ -277,5 +276,15 @@ func TestLoadFindsSchemaFilesBesideTheConfiguration(t *testing.T) {
 	}
 	if got, want := loaded.Routes[0].SchemaFile, filepath.Join(filepath.Dir(path), "schemas", "order.avsc"); got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestAFileOverOneMiBIsNotRead(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "dump.sql")
+	if err := os.WriteFile(path, []byte(strings.Repeat("#", 1<<20+1)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := config.Load(path, os.LookupEnv); err == nil || !strings.Contains(err.Error(), "larger than 1 MiB") {
+		t.Error(err)
 	}
 }

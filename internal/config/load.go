@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -14,13 +13,15 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/outboxrouter/outbox-router/internal/textfile"
 )
 
 // DefaultFile is the configuration that commands read unless told otherwise.
 const DefaultFile = "outbox-router.yaml"
 
 const (
-	maxFileBytes = 1 << 20
+	maxFileMiB = 1
 	// The container image sets this, to listen on all addresses unless the file says otherwise.
 	listenVariable = "OUTBOX_ROUTER_LISTEN"
 )
@@ -38,7 +39,7 @@ func LoadOffline(path string, lookupEnv func(string) (string, bool)) (*Config, e
 }
 
 func load(path string, lookupEnv func(string) (string, bool), found *report) (*Config, error) {
-	data, err := readFile(path)
+	data, err := textfile.Read(path, maxFileMiB)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errors.New("no such file; name one with -c, or write one with `outbox-router init`")
 	}
@@ -62,15 +63,6 @@ func Parse(data []byte, lookupEnv func(string) (string, bool)) (*Config, error) 
 	return parse("configuration", data, lookupEnv, newReport())
 }
 
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	return io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-}
-
 func parse(file string, data []byte, lookupEnv func(string) (string, bool), found *report) (*Config, error) {
 	root, err := document(data)
 	if err != nil {
@@ -91,9 +83,6 @@ func parse(file string, data []byte, lookupEnv func(string) (string, bool), foun
 
 // document gives the root of the one YAML document in data.
 func document(data []byte) (*yaml.Node, error) {
-	if len(data) > maxFileBytes {
-		return nil, errors.New("the file is larger than 1 MiB; is it the right one?")
-	}
 	var root *yaml.Node
 	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var next yaml.Node

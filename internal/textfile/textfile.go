@@ -24,7 +24,7 @@ func Read(path string, maxMiB int) ([]byte, error) {
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(NewReader(file), int64(maxMiB)<<20+1))
 	if len(text) > maxMiB<<20 {
-		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxMiB)
+		return nil, fmt.Errorf("%s is larger than %d MiB; is it the right file?", path, maxMiB)
 	}
 	return text, err
 }

@@ -42,6 +42,7 @@ func TestLibraries(t *testing.T) {
 		"outbox_size":       testOutboxMeasuresAsTheTableDoes,
 		"outbox_bare_table": testOutboxOnABareTable,
 		"outbox_assertions": testOutboxAssertionsCanFail,
+		"outbox_encoding":   testOutboxWritesInTheDatabasesEncoding,
 		"inbox_once":        testInboxGivesOneEffect,
 		"inbox_prune":       testInboxPrunesOnlyItsOwnOldRecords,
 		"plain_sql":         testTheManualsSQL,

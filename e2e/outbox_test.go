@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"golang.org/x/sync/errgroup"
 
+	connectconfig "github.com/outboxrouter/outbox-router/connect-config"
 	"github.com/outboxrouter/outbox-router/event"
 	"github.com/outboxrouter/outbox-router/outbox"
 	"github.com/outboxrouter/outbox-router/outbox/outboxtest"
@@ -179,4 +180,19 @@ func testOutboxAssertionsCanFail(t *testing.T, db *appDatabase) {
 	if len(failed.messages) != 4 || !strings.Contains(failed.messages[0], `Placed key "1" payload {"a": 1, "b": 2}`) {
 		t.Errorf("want four failures that show the table, got %q", failed.messages)
 	}
+}
+
+func testOutboxWritesInTheDatabasesEncoding(t *testing.T, db *appDatabase) {
+	db.exec("CREATE DATABASE latin1 ENCODING 'LATIN1' TEMPLATE template0")
+	url := strings.Replace(db.url, "/outbox_encoding", "/latin1", 1)
+	latin1 := &appDatabase{t: t, owner: openPool(t, url)}
+	latin1.exec(connectconfig.SQL)
+	for _, mode := range []string{"cache_statement", "exec", "simple_protocol&client_encoding=UTF8"} {
+		latin1.app = openPool(t, url+"&default_query_exec_mode="+mode)
+		e := outbox.Event{Type: "T", Key: "ü", IdempotencyKey: "é"}
+		_, err := latin1.write(t.Context(), outbox.Config{}, e)
+		check(t, err)
+		outboxtest.New(latin1.app, outbox.Config{}).RequireWritten(t, outbox.Event{Key: "ü"})
+	}
+	latin1.expect("252", "SELECT ascii(partition_key) FROM event_outbox")
 }

@@ -98,7 +98,8 @@ func (w *Writer[Tx]) WriteManyTx(ctx context.Context, tx Tx, events []Event) ([]
 	return receipts, nil
 }
 
-// The rows travel as one JSON text, which every driver can send. Without idempotency keys the
+// The rows travel as one JSON value, which every driver can send. It goes as bytes, since the server
+// would take text to be in the connection's encoding, which pgx does not set. Without idempotency keys the
 // statement names only columns that every outbox table has. Where a table has no seq, created_at
 // gives the order, so it is not the start of the transaction.
 const insertSQL = `
@@ -107,7 +108,7 @@ WITH written AS (
         payload, headers, status, created_at%[2]s)
     SELECT id, aggregate_type, aggregate_id, event_type, event_version, topic, partition_key,
         payload::jsonb, headers::jsonb, 'PENDING', clock_timestamp()%[2]s
-    FROM ROWS FROM (json_to_recordset($1::text::json) AS (id uuid, aggregate_type text, aggregate_id text,
+    FROM ROWS FROM (json_to_recordset(convert_from($1::bytea, 'UTF8')::json) AS (id uuid, aggregate_type text, aggregate_id text,
         event_type text, event_version int, topic text, partition_key text, payload text, headers text,
         idempotency_key text)) WITH ORDINALITY
     ORDER BY ordinality
@@ -115,8 +116,8 @@ WITH written AS (
 ) SELECT count(*) FROM written`
 
 const findSQL = `
-SELECT coalesce(json_object_agg(idempotency_key, id), '{}')::text FROM %s
-WHERE idempotency_key = ANY (ARRAY(SELECT json_array_elements_text($1::text::json)))`
+SELECT convert_to(coalesce(json_object_agg(idempotency_key, id), '{}')::text, 'UTF8') FROM %s
+WHERE idempotency_key = ANY (ARRAY(SELECT json_array_elements_text(convert_from($1::bytea, 'UTF8')::json)))`
 
 func (w *Writer[Tx]) insert(ctx context.Context, tx Tx, rows []row, keyed bool) ([]Receipt, error) {
 	statement := fmt.Sprintf(insertSQL, w.table, "", "")
@@ -168,7 +169,7 @@ func (w *Writer[Tx]) queryJSON(ctx context.Context, tx Tx, result any, statement
 	if err != nil {
 		return err
 	}
-	return w.query(ctx, tx, result, statement, string(text))
+	return w.query(ctx, tx, result, statement, text)
 }
 
 func advice(err error, keyed bool) string {

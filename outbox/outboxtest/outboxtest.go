@@ -98,10 +98,10 @@ func (table *Table) require(t T, want outbox.Event, count int) []Row {
 
 // Other writers may have put values in the headers that are no strings.
 const findSQL = `
-SELECT coalesce(jsonb_agg(
+SELECT convert_to(coalesce(jsonb_agg(
     to_jsonb(e) || jsonb_build_object('id', id::text, 'headers', (SELECT jsonb_object_agg(key, value) FROM jsonb_each_text(headers::jsonb)))
-    ORDER BY to_jsonb(e) -> 'seq', created_at, id), '[]')::text
-FROM %s e WHERE to_jsonb(e) @> $1::text::jsonb`
+    ORDER BY to_jsonb(e) -> 'seq', created_at, id), '[]')::text, 'UTF8')
+FROM %s e WHERE to_jsonb(e) @> convert_from($1::bytea, 'UTF8')::jsonb`
 
 // Find gives the events that are like want, in the order of writing. Only the fields that want sets
 // are compared. An event's payload and headers must contain want's, as by jsonb's @>, and may hold more.
@@ -111,7 +111,7 @@ func (table *Table) Find(t T, want outbox.Event) []Row {
 	var rows []Row
 	like, err := pattern(want)
 	if err == nil {
-		err = table.query(t.Context(), fmt.Sprintf(findSQL, table.name), string(like)).Scan(&found)
+		err = table.query(t.Context(), fmt.Sprintf(findSQL, table.name), like).Scan(&found)
 	}
 	if err == nil {
 		err = json.Unmarshal(found, &rows)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 )
@@ -13,13 +14,18 @@ type longList[T any] struct {
 	out     *bufio.Writer // nil without --json
 	opening string
 	listed  int
+	item    bytes.Buffer
+	encoder *json.Encoder // into item
 }
 
 func newLongList[T any](w io.Writer, asJSON bool, name string) *longList[T] {
 	if !asJSON {
 		return &longList[T]{}
 	}
-	return &longList[T]{out: bufio.NewWriter(w), opening: fmt.Sprintf("{\n  %q: [", name)}
+	l := &longList[T]{out: bufio.NewWriterSize(w, 64<<10), opening: fmt.Sprintf("{\n  %q: [", name)}
+	l.encoder = newJSONEncoder(&l.item)
+	l.encoder.SetIndent("    ", "  ")
+	return l
 }
 
 func (l *longList[T]) add(item T) error {
@@ -30,11 +36,11 @@ func (l *longList[T]) add(item T) error {
 	if l.listed++; l.listed == 1 {
 		before = l.opening
 	}
-	var text bytes.Buffer
-	if err := writeJSON(&text, item); err != nil {
+	l.item.Reset()
+	if err := l.encoder.Encode(item); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(l.out, "%s\n    %s", before, bytes.ReplaceAll(bytes.TrimSpace(text.Bytes()), []byte("\n"), []byte("\n    ")))
+	_, err := fmt.Fprintf(l.out, "%s\n    %s", before, bytes.TrimSpace(l.item.Bytes()))
 	return err
 }
 

@@ -40,9 +40,14 @@ func writeReport(w io.Writer, asJSON bool, report any, rows [][]string) error {
 	return writeTable(w, rows)
 }
 
-func writeJSON(w io.Writer, value any) error {
+func newJSONEncoder(w io.Writer) *json.Encoder {
 	encoder := json.NewEncoder(safeJSON{w})
 	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
+func writeJSON(w io.Writer, value any) error {
+	encoder := newJSONEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
 }
@@ -75,6 +80,7 @@ func notef(cmd *cobra.Command, format string, args ...any) {
 // safe escapes whatever a terminal would obey rather than show, line breaks included.
 func safe(text string) string {
 	var shown strings.Builder
+	shown.Grow(len(text))
 	for _, r := range text {
 		if unicode.IsGraphic(r) {
 			shown.WriteRune(r)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -61,11 +60,5 @@ func (t *Topology) unreservedTopics(ctx context.Context) ([]string, error) {
 // businessTopics lists the existing topics that some route reaches.
 func (t *Topology) businessTopics(ctx context.Context) ([]string, error) {
 	topics, err := t.unreservedTopics(ctx)
-	options := &t.Routes.options
-	return slices.DeleteFunc(topics, func(topic string) bool {
-		return !slices.ContainsFunc(options.Routes, func(route router.Route) bool {
-			matched, _ := path.Match(options.TopicPrefix+route.Topic, topic) // the configuration has refused malformed patterns
-			return matched
-		})
-	}), err
+	return slices.DeleteFunc(topics, func(topic string) bool { return !t.Routes.options.Reaches(topic) }), err
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -15,7 +14,7 @@ func (c *Config) checkTopics(r *report) {
 	for _, name := range slices.Sorted(maps.Keys(c.Topics.Overrides)) {
 		key, settings := child("topics.overrides", name), c.Topics.Overrides[name]
 		r.topicName(key, name)
-		if !slices.Contains(append(c.ReservedTopics(), c.consumerTopics()...), name) && !c.routesTo(name) {
+		if !slices.Contains(append(c.ReservedTopics(), c.consumerTopics()...), name) && !c.Router().Reaches(name) {
 			r.addf(key, "no route reaches this topic; %s", suggest(name, append(c.literalTopics(), c.ReservedTopics()...)))
 		}
 		r.topicSettings(key, settings)
@@ -49,12 +48,4 @@ func (c *Config) literalTopics() []string {
 		}
 	}
 	return names
-}
-
-func (c *Config) routesTo(topic string) bool {
-	unprefixed, ok := strings.CutPrefix(topic, c.TopicPrefix)
-	return ok && slices.ContainsFunc(c.Routes, func(route Route) bool {
-		matched, _ := path.Match(route.Topic, unprefixed)
-		return matched
-	})
 }

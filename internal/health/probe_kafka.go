@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -94,7 +92,7 @@ func (l *topicList) expand(ctx context.Context, client *kgo.Client, targets, res
 			l.names, l.readAt = all.Names(), time.Now()
 		}
 		for _, name := range l.names {
-			if matches, _ := path.Match(target, name); matches && !slices.Contains(reserved, name) && !strings.HasPrefix(name, "__") {
+			if router.Reaches(target, name, reserved) {
 				names = append(names, name)
 			}
 		}

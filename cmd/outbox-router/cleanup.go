@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -29,7 +28,10 @@ It is safe beside live routers, and safe to interrupt and run again.`,
 				result, err := a.Clean(cmd.Context(), cleanup)
 				a.clearProgress()
 				if err != nil {
-					return fmt.Errorf("the cleanup stopped after %d rows; run it again to go on: %w", result.Deleted, err)
+					if result.Deleted > 0 && !flags.dryRun {
+						notef(cmd, "The cleanup stopped after it had deleted %d rows.", result.Deleted)
+					}
+					return err
 				}
 				report := struct {
 					DryRun bool `json:"dry_run"`

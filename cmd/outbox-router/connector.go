@@ -72,9 +72,5 @@ func (c *cli) needConnect(cfg *config.Config) error {
 
 // awaitRunning gives the state in which the connector settles, and an error unless it runs.
 func awaitRunning(ctx context.Context, client connect.Client) (string, error) {
-	status, err := client.Settle(ctx)
-	if err == nil && status.Problem() != "" {
-		err = fmt.Errorf("connector %s: %s", client.Connector, status.Problem())
-	}
-	return status.State(), err
+	return client.AwaitRunning(ctx)
 }

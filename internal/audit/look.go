@@ -15,6 +15,7 @@ import (
 	"github.com/outboxrouter/outbox-router/event"
 	"github.com/outboxrouter/outbox-router/internal/letters"
 	"github.com/outboxrouter/outbox-router/internal/scan"
+	"github.com/outboxrouter/outbox-router/internal/waits"
 	"github.com/outboxrouter/outbox-router/router/deadletter"
 )
 
@@ -196,7 +197,7 @@ func (s *survey) awaitRouted(ctx context.Context) error {
 			if time.Since(movedAt) > s.scope.Wait {
 				return fmt.Errorf("earlier events are still in %s, and a repair would overtake them; let the router route them, and run the command again", topic)
 			}
-			err = pause(ctx, lookEvery)
+			err = waits.Sleep(ctx, lookEvery)
 		}
 		if err != nil {
 			return err

@@ -139,7 +139,7 @@ func (m *Marker) subscribe(ctx context.Context, member *kgo.Client) {
 		member.AddConsumeTopics(slices.DeleteFunc(topics, func(topic string) bool { return slices.Contains(known, topic) })...)
 		return err
 	}
-	for rest := time.Duration(0); pause(ctx, rest) == nil; rest = topicsEvery {
+	for rest := time.Duration(0); waits.Sleep(ctx, rest) == nil; rest = topicsEvery {
 		m.persist(ctx, "topics to stamp from", add)
 	}
 }
@@ -175,7 +175,7 @@ func (m *Marker) persist(ctx context.Context, what string, try func(context.Cont
 		if err == nil {
 			return true
 		}
-		if pause(ctx, markerRetry) != nil {
+		if waits.Sleep(ctx, markerRetry) != nil {
 			return false
 		}
 	}

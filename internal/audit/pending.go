@@ -3,6 +3,8 @@ package audit
 import (
 	"context"
 	"time"
+
+	"github.com/outboxrouter/outbox-router/internal/waits"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 
 // watch keeps the gauge of missing events, on the leading instance.
 func (m *Marker) watch(ctx context.Context) {
-	for rest := time.Second; pause(ctx, min(rest, mostRest)) == nil; {
+	for rest := time.Second; waits.Sleep(ctx, min(rest, mostRest)) == nil; {
 		rest = sweepEvery
 		var missing int
 		var err error

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/outboxrouter/outbox-router/internal/scan"
+	"github.com/outboxrouter/outbox-router/internal/waits"
 )
 
 // readPatience is how long a partition may give nothing: a leader moves, or a transaction is open.
@@ -105,7 +106,7 @@ func (t *Topology) refresh(ctx context.Context, unread *scan.Range, failure erro
 	if refusal, ok := errors.AsType[*kerr.Error](failure); ok && !refusal.Retriable && refusal != kerr.OffsetOutOfRange {
 		return unreadable(unread.Topic, failure)
 	}
-	if err := pause(ctx, lookEvery); err != nil {
+	if err := waits.Sleep(ctx, lookEvery); err != nil {
 		return err
 	}
 	ranges, err := t.ranges(ctx, unread.Topic)
@@ -161,13 +162,4 @@ func (c *covered) extend(ranges []scan.Range) (fresh []scan.Range, err error) {
 		fresh = append(fresh, before, after)
 	}
 	return fresh, nil
-}
-
-func pause(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(duration):
-		return nil
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/outboxrouter/outbox-router/internal/table"
+	"github.com/outboxrouter/outbox-router/internal/waits"
 )
 
 const (
@@ -126,7 +127,7 @@ func (s *survey) await(ctx context.Context) error {
 			told = true
 			s.Waiting(fmt.Sprintf("%d events have not arrived. Waiting up to %s for the slot to show whether it still holds them.", unseen, s.scope.Wait))
 		}
-		if err := pause(ctx, lookEvery); err != nil {
+		if err := waits.Sleep(ctx, lookEvery); err != nil {
 			return err
 		}
 		if upstream, err = s.Source(ctx); err != nil {

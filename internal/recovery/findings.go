@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -32,7 +33,7 @@ func (r *Recovery) inspect(ctx context.Context) (f findings, err error) {
 		return f, f.sample.Err
 	}
 	if f.offset, err = r.Connect.Offset(ctx, f.properties); err != nil {
-		return f, fmt.Errorf("the connector's offset cannot be read, which takes Kafka Connect 3.6 or later: %w", err)
+		return f, unreadableOffset(err)
 	}
 	// The end of the WAL comes after the offset, which a running connector keeps moving.
 	again := slot.Probe(ctx, r.Database, f.properties.Slot())
@@ -45,6 +46,13 @@ func (r *Recovery) inspect(ctx context.Context) (f findings, err error) {
 		return !strings.HasPrefix(change.Property, "database.") && change.Property != "slot.name"
 	})
 	return f, f.check(r.Move)
+}
+
+func unreadableOffset(err error) error {
+	if refusal, ok := errors.AsType[*connect.APIError](err); ok && (refusal.Status == http.StatusNotFound || refusal.Status == http.StatusMethodNotAllowed) {
+		return fmt.Errorf("the worker does not give the connector's offset; a recovery takes Kafka Connect 3.6 or later: %w", err)
+	}
+	return fmt.Errorf("the connector's offset cannot be read: %w", err)
 }
 
 // check refuses to work on any database but the connector's own, or its successor.
@@ -76,7 +84,7 @@ func (f *findings) diagnose() (reason string, renew bool) {
 		return "an earlier recovery did not finish", true
 	case state == nil:
 		return "the slot is missing", true
-	case state.WALStatus == "lost" || state.Invalidation != "":
+	case state.Lost():
 		return "the slot is lost", true
 	case stored > f.sample.Server.Position: // even if it is being read: the server passes over all commits before that offset
 		return "the connector's offset is past the end of this server's WAL", true

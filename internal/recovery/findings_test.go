@@ -56,3 +56,11 @@ func TestAnotherDatabaseIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAnUnknownRequestIsBlamedOnAnOldConnect(t *testing.T) {
+	for status, want := range map[int]bool{404: true, 405: true, 401: false, 500: false} {
+		if err := unreadableOffset(&connect.APIError{Status: status}); strings.Contains(err.Error(), "3.6") != want {
+			t.Errorf("%d: got %v", status, err)
+		}
+	}
+}

@@ -3,7 +3,6 @@ package recovery
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -149,10 +148,7 @@ func (r *Recovery) start(ctx context.Context, found findings) (state string, err
 		if err := r.Connect.Restart(ctx, true); err != nil {
 			return err
 		}
-		status, err := r.Connect.Settle(ctx)
-		if state = status.State(); err == nil && status.Problem() != "" {
-			err = errors.New("the connector does not run: " + status.Problem())
-		}
+		state, err = r.Connect.AwaitRunning(ctx)
 		return err
 	})
 	return state, err

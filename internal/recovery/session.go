@@ -3,7 +3,6 @@ package recovery
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/outboxrouter/outbox-router/internal/connect"
 	"github.com/outboxrouter/outbox-router/internal/slot"
+	"github.com/outboxrouter/outbox-router/internal/sqltx"
 )
 
 // PasswordVariable is where the shipped connector has its worker find the database password.
@@ -39,9 +39,10 @@ func (s *session) close(ctx context.Context) { _ = s.conn.Close(ctx) }
 
 // renewSlot gives the position at which the new slot starts, and the snapshot of all that came before.
 func (s *session) renewSlot(ctx context.Context, found findings) (start slot.LSN, snapshot string, err error) {
+	const undefinedObject = "42704"
 	name := pgx.Identifier{found.sample.Name}.Sanitize()
 	// A connector that was retrying may have made the slot since it was looked for.
-	if _, err := s.conn.Exec(ctx, "DROP_REPLICATION_SLOT "+name+" WAIT").ReadAll(); err != nil && !isUndefined(err) {
+	if _, err := s.conn.Exec(ctx, "DROP_REPLICATION_SLOT "+name+" WAIT").ReadAll(); err != nil && sqltx.State(err) != undefinedObject {
 		return 0, "", fmt.Errorf("cannot drop slot %s: %w", name, err)
 	}
 	options := "EXPORT_SNAPSHOT"
@@ -57,10 +58,4 @@ func (s *session) renewSlot(ctx context.Context, found findings) (start slot.LSN
 	var high, low slot.LSN
 	_, err = fmt.Sscanf(string(made[1]), "%X/%X", &high, &low)
 	return high<<32 | low, string(made[2]), err
-}
-
-func isUndefined(err error) bool {
-	const undefinedObject = "42704"
-	refusal, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && refusal.Code == undefinedObject
 }

@@ -66,7 +66,7 @@ func existence(now Sample) (_ ruling, unusable bool) {
 	case slot.Database != now.Server.Database:
 		return ruling{Missing, "the slot of that name serves " + cmp.Or(slot.Database, "a standby") + ", not database " + now.Server.Database,
 			"Correct database.url or database.slot."}, true
-	case slot.lost():
+	case slot.Lost():
 		return ruling{Lost, "the slot can never be read again: " + lossCause(slot), stepRecover}, true
 	case slot.Confirmed == 0 || slot.Restart == 0:
 		return ruling{Unknown, "the slot is still being created",

@@ -19,7 +19,7 @@ func Probe(ctx context.Context, database *pgx.ConnConfig, name string) Sample {
 	defer cancel()
 	conn, err := pgx.ConnectConfig(ctx, database)
 	if err != nil {
-		return Sample{At: time.Now(), Name: name, Err: err}
+		return Sample{At: time.Now(), Name: name, Err: fmt.Errorf("cannot connect to PostgreSQL; check that it is up, and database.url: %w", err)}
 	}
 	defer func() { _ = conn.Close(ctx) }()
 	return Read(ctx, conn, name)

@@ -23,7 +23,8 @@ func TestASilentServerIsUnknownAndThePasswordStaysOut(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	report := Judge([]Sample{Probe(ctx, database, "outbox")})
-	if report.Verdict != Unknown || report.Name != "outbox" || report.LagBytes != nil || strings.Contains(report.Reason, "hunter2") {
+	if report.Verdict != Unknown || report.Name != "outbox" || report.LagBytes != nil || strings.Contains(report.Reason, "hunter2") ||
+		!strings.Contains(report.Reason, "database.url") {
 		t.Errorf("got %+v", report)
 	}
 }

@@ -52,7 +52,7 @@ const abandonedBytes = 1 << 30
 func holders(sample Sample) []Holder {
 	holders := []Holder{}
 	for _, other := range sample.Others {
-		if retained := sample.Server.bytesSince(other.Restart); retained != nil && !other.lost() {
+		if retained := sample.Server.bytesSince(other.Restart); retained != nil && !other.Lost() {
 			holders = append(holders, Holder{
 				Name: other.Name, Database: other.Database, Active: other.Active, RetainedBytes: *retained,
 				Abandoned: !other.Active && !sample.Server.Standby && *retained >= abandonedBytes, // a standby's copies never count as active

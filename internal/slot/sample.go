@@ -55,7 +55,8 @@ type State struct {
 	StatsReset   time.Time `json:"-"`
 }
 
-func (s State) lost() bool { return s.WALStatus == "lost" || s.Invalidation != "" || s.Conflicting }
+// Lost reports whether the server has invalidated the slot.
+func (s State) Lost() bool { return s.WALStatus == "lost" || s.Invalidation != "" || s.Conflicting }
 
 // copied reports whether the slot is a standby's copy, whose reader is on the primary and unseen.
 func (s Sample) copied() bool { return s.Server.Standby && s.Slot.Synced }

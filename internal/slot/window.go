@@ -92,9 +92,9 @@ func recreated(before, now Sample) bool {
 	switch {
 	case was.Database != is.Database, was.Plugin != is.Plugin:
 		return true
-	case is.lost():
+	case is.Lost():
 		return false
-	case was.lost(), was.Confirmed != 0 && is.Confirmed == 0:
+	case was.Lost(), was.Confirmed != 0 && is.Confirmed == 0:
 		return true
 	}
 	countersKept := before.Server.StatsSince.Equal(now.Server.StatsSince) && !is.StatsReset.After(was.StatsReset)

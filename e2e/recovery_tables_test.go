@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -31,6 +32,19 @@ func slotlessPipeline(t *testing.T, server *stack.PostgresServer, overlay string
 func TestRepairAndCleanupOnOtherTables(t *testing.T) {
 	t.Parallel()
 	server := lonePostgres(t, "")
+	t.Run("unstamped rows that their topic has forgotten", func(t *testing.T) {
+		t.Parallel()
+		f, _ := slotlessPipeline(t, server, `{database: {table: public.states, mark_published: true}, topic_prefix: null,
+			routes: [{topic: states, subject: none}], topics: {overrides: {states: {config: {cleanup.policy: compact}}}}}`)
+		_, err := f.DB.Exec(t.Context(), `CREATE TABLE states (id int PRIMARY KEY, event_type text, partition_key text, payload text, status text, created_at timestamptz);
+			INSERT INTO states VALUES (1, 'Set', 'a', 'old', 'PENDING', '2026-01-01 10:00:00.1Z'), (2, 'Set', 'a', 'new', 'PUBLISHED', '2026-01-01 10:00:00.2Z'),
+				(3, 'Set', 'b', 'lost', 'PENDING', '2026-01-01 10:00:00.300001Z')`)
+		check(t, err)
+		const resend = "verify --repair --resend-too-old --since 2026-01-01T10:00:00.300001Z"
+		f.expectExit(1, resend, "verify", "--repair")
+		f.expectPrinted(strings.Fields(resend), "1 repaired")
+		f.expectPrinted([]string{"verify"}, "1 delivered", "1 not on their compacted topic")
+	})
 	for name, c := range map[string]struct {
 		overlay, sql, topic string
 		values              []string

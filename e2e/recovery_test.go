@@ -129,6 +129,45 @@ func TestRecoverAfterAStandbyIsPromotedUnderLoad(t *testing.T) {
 	}
 }
 
+func TestRecoverKeepsASlotThatHasTheOnlyCopyOfEvents(t *testing.T) {
+	t.Parallel()
+	f := startPipeline(t, "")
+	router := f.startRouter()
+	f.commitOrders(orders(10)...)
+	f.awaitDrained(router)
+	f.stopConnector()
+	exec := func(statement string, args ...any) {
+		t.Helper()
+		_, err := f.DB.Exec(t.Context(), statement, args...)
+		check(t, err)
+	}
+
+	// The slot moves past a gap, and into a transaction that is still open.
+	gap := orders(10)
+	f.commitOrders(gap...)
+	open, err := f.DB.Begin(t.Context())
+	check(t, err)
+	straddling := workload.Order("straddling", 0)
+	check(t, workload.Insert(t.Context(), open, straddling))
+	f.orders.Add(straddling.Event(straddling.Payload))
+	f.commitOrders(workload.Order("last of the gap", 0))
+	exec("SELECT pg_replication_slot_advance($1, pg_current_wal_lsn())", f.Name)
+	check(t, open.Commit(t.Context()))
+	deleted := workload.Order("deleted", 0)
+	f.commitOrders(deleted)
+	exec("DELETE FROM event_outbox WHERE partition_key IN ('deleted', 'straddling')")
+
+	report, err := f.auditCommand("connector", "recover")
+	check(t, err)
+	if report.Renewed || report.Repaired.Delivered != len(gap)+1 || report.Counts["missing"] != len(gap)+1 {
+		t.Fatalf("it must keep the slot and send the gap; got %+v", report)
+	}
+	check(t, f.AwaitRecords(t.Context(), f.Topic(workload.OrdersTopic), f.orders.Len()))
+	findings, marked := f.auditRepairedOrders()
+	check(t, findings.Err())
+	expectSameIDs(t, "the gap", marked, report.Missing)
+}
+
 // newPipelineOn is newPipeline with its database on a server of the test's own.
 func newPipelineOn(t *testing.T, server *stack.PostgresServer) *fixture {
 	t.Helper()

@@ -24,7 +24,7 @@ It is safe beside live routers, and safe to interrupt and run again.`,
 				return usagef("give --older-than, such as --older-than 3d")
 			}
 			return withAudit(cmd, c, true, func(a auditing) error {
-				cleanup.DryRun, cleanup.TrustStamps = flags.dryRun, a.config.Database.MarkPublished || a.config.Polls()
+				cleanup.DryRun, cleanup.TrustStamps = flags.dryRun, a.Stamps
 				result, err := a.Clean(cmd.Context(), cleanup)
 				a.clearProgress()
 				if err != nil {

@@ -1,13 +1,14 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/outboxrouter/outbox-router/internal/audit"
 	"github.com/outboxrouter/outbox-router/internal/config"
 	"github.com/outboxrouter/outbox-router/internal/recovery"
 )
@@ -19,7 +20,8 @@ func newConnectorRecoverCommand(c *cli) *cobra.Command {
 		Use:   "recover",
 		Short: "After a lost slot or a failover: make a new slot, repair the gap, and resume",
 		Long: `After a lost slot or a failover: stop the connector, make a new slot, send the missing events from the
-table, reset the connector's offsets and resume it. A slot with no gap is kept. It is safe to interrupt and run again.
+table, reset the connector's offsets and resume it. A slot that can still be read is kept, with its events.
+Exit 1 if events of the gap may be left unsent. It is safe to interrupt and run again.
 
 A new slot takes a login with REPLICATION: that of database.url, or else the connector's own, with its
 password in ` + recovery.PasswordVariable + ".",
@@ -35,7 +37,7 @@ password in ` + recovery.PasswordVariable + ".",
 				if err := c.prepareRecovery(&run, a.config); err != nil {
 					return err
 				}
-				run.Auditor, run.Repair, run.Scope = a.Auditor, &audit.Repair{Office: a.office, TooOld: flags.tooOld}, flags.scope
+				run.Auditor, run.Repair, run.Scope = a.Auditor, flags.repair(a), flags.scope
 				run.DryRun, run.Step = flags.dryRun, a.Waiting
 				list := newLongList[string](cmd.OutOrStdout(), flags.asJSON, "missing")
 				result, err := run.Run(cmd.Context(), list.add)
@@ -43,7 +45,13 @@ password in ` + recovery.PasswordVariable + ".",
 				if err != nil {
 					return err
 				}
-				return reportRecovery(cmd, &flags, list, result)
+				if err := reportRecovery(cmd, &flags, list, result); err != nil || flags.dryRun {
+					return err
+				}
+				if result.Gap && result.Undecided > 0 {
+					err = fmt.Errorf("%d of the events may be in the gap or in the slot; run the command again once the connector has caught up", result.Undecided)
+				}
+				return errors.Join(err, flags.unsent(c, result.Report))
 			})
 		},
 	}
@@ -84,12 +92,12 @@ func reportRecovery(cmd *cobra.Command, flags *repairFlags, list *longList[strin
 	if flags.dryRun {
 		action = "would be " + action
 	}
-	notef(cmd, "Slot %s: %s, because %s. The connector is %s.", result.Slot, action, result.Reason, result.State)
+	notef(cmd, "Slot %s: %s; %s. The connector is %s.", result.Slot, action, result.Reason, result.State)
 	if len(orphans) > 0 {
 		notef(cmd, "Consumers have events whose transactions this database lacks. --json lists them under not_in_table.")
 	}
-	if result.Counts[audit.TooOld] > 0 && !flags.tooOld {
-		notef(cmd, "If some of the too old rows are from the gap, send them with `outbox-router verify --repair --resend-too-old --since WHEN`.")
+	if result.Renewed {
+		notef(cmd, "The gap comes from the table, so an event whose row was deleted meanwhile is lost.")
 	}
 	return err
 }

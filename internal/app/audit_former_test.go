@@ -79,11 +79,15 @@ func TestAnUndecodableLetterIsKnownByItsEventOnceItCanBeRead(t *testing.T) {
 	_, err := r.office(false).Discard(r.Context(), dlq.Filter{}, func([]*dlq.Group) error { return nil })
 	r.must(err)
 	route(open)
-	auditor, _ := r.auditor(tableOf(discarded, open))
-	report, err := auditor.Verify(r.Context(), audit.Scope{}, nil, ignoreID)
-	if err != nil || report.Counts[audit.Missing] != 2 || len(report.Notes) != 2 {
+	since := createdAgo(-time.Hour, r.good("c"))
+	auditor, repair := r.auditor(tableOf(discarded, open, since))
+	report, err := auditor.Verify(r.Context(), audit.Scope{}, repair, ignoreID)
+	if err != nil || report.Counts[audit.MaybeDiscarded] != 2 || report.Repaired.Delivered != 1 || len(report.Notes) != 2 {
 		t.Errorf("while nothing can read them: %+v, %v", report, err)
 	}
+	auditor, repair = r.auditor(tableOf(r.good("d")))
+	repair.MaybeDiscarded = true
+	r.expectRepaired(auditor, repair, 1)
 
 	r.Registry.SeedSchema(rawTopic+"-value", 1, schemaID, sr.Schema{Schema: `{"type": "record", "name": "Envelope", "fields": [
 		{"name": "after", "type": {"type": "record", "name": "Value", "fields": [{"name": "id", "type": "string"}, {"name": "created_at", "type": "string"}]}},

@@ -252,10 +252,31 @@ func TestWhatRetentionRemovedIsNeitherMissingNorProven(t *testing.T) {
 	r.must(err)
 	// The raw topic reaches back to this one, and never had it.
 	lost := createdAgo(-time.Second, r.good("c"))
+	unrouted := createdAgo(2*time.Hour, r.good("d"))
 	rows := tableOf(expired, stamped, lost)
 	rows.stamps[stamped.ID] = table.Published
 	auditor, _ := r.auditor(rows)
 	r.expectVerdicts(auditor, verdicts{audit.TooOld: {expired.ID}, audit.Stamped: {stamped.ID}, audit.Missing: {lost.ID}})
+
+	for _, c := range []struct {
+		stamps bool
+		gap    *time.Time
+		want   audit.Doubt
+	}{
+		{false, nil, audit.Doubt{}},
+		{true, nil, audit.Doubt{Count: 2, Since: unrouted.CreatedAt}},
+		{false, &unrouted.CreatedAt, audit.Doubt{Count: 1, Since: unrouted.CreatedAt}},
+		{false, &expired.CreatedAt, audit.Doubt{}},
+	} {
+		pending := tableOf(expired, unrouted)
+		pending.stamps[expired.ID], pending.stamps[unrouted.ID] = table.Pending, table.Pending
+		doubting := *auditor
+		doubting.Table, doubting.Stamps = pending, c.stamps
+		doubting.Source = func(context.Context) (audit.Upstream, error) { return audit.Upstream{Xmin: 1}, nil }
+		if report, err := doubting.Verify(r.Context(), audit.Scope{Gap: c.gap}, nil, ignoreID); err != nil || report.MayBeLost != c.want {
+			r.Errorf("stamps: %t, gap since %v; got %+v, %v", c.stamps, c.gap, report, err)
+		}
+	}
 
 	for deleted, trust := range []bool{false, true} {
 		if cleaned, err := auditor.Clean(r.Context(), audit.Cleanup{Before: time.Now(), TrustStamps: trust}); err != nil || cleaned.Deleted != deleted {

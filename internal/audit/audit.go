@@ -34,6 +34,7 @@ type Auditor struct {
 	Topology
 	Table  Table
 	Source Source
+	Stamps bool // the pipeline marks each row that it has delivered
 
 	// Waiting is told what a long wait is for.
 	Waiting func(why string)

@@ -33,6 +33,14 @@ func (f *former) since(e *entry, todaySince time.Time) time.Time {
 	return since
 }
 
+// forget notes that a former topic says nothing about the time before until.
+func (f *former) forget(renames map[int]bool, until time.Time) {
+	for number := range renames {
+		f.renamed[number] = later(f.renamed[number], until)
+	}
+	f.any = later(f.any, until)
+}
+
 // mayBeOnAnyTopic reports whether a search of the whole cluster could change the verdict of a row that
 // names no topic. A stalled connector or a lost slot leaves only rows that no route has ever seen.
 func (s *survey) mayBeOnAnyTopic(ctx context.Context) (may bool, err error) {
@@ -61,7 +69,10 @@ func (s *survey) readFormer(ctx context.Context, unexplained map[int]bool, anyBy
 		if len(renames) == 0 && !anyByType {
 			continue
 		}
-		if err := s.readFormerTopic(ctx, topic, renames); err != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) {
+		if err := s.readFormerTopic(ctx, topic, renames); errors.Is(err, kerr.TopicAuthorizationFailed) {
+			s.forbidden[topic] = true
+			s.former.forget(renames, never())
+		} else if err != nil {
 			return err
 		}
 	}
@@ -72,11 +83,8 @@ func (s *survey) readFormerTopic(ctx context.Context, topic string, renames map[
 	hasEvents := len(renames) > 0
 	err := s.readSince(ctx, topic, s.since, func(records []*kgo.Record) (more bool, _ error) {
 		for _, record := range records {
-			if header(record, event.HeaderTime) == nil {
-				continue
-			}
-			hasEvents = true
-			if e := s.rows.find(ofRecord(record)); e != nil && (renames[e.topic()] || e.has(byType)) {
+			hasEvents = hasEvents || header(record, event.HeaderTime) != nil
+			if e := s.rows.find(ofRecord(record)); hasEvents && e != nil && (renames[e.topic()] || e.has(byType)) {
 				e.add(onFormer)
 			}
 		}
@@ -86,9 +94,6 @@ func (s *survey) readFormerTopic(ctx context.Context, topic string, renames map[
 		return err
 	}
 	kept, err := s.targetMemory(ctx, topic)
-	for number := range renames {
-		s.former.renamed[number] = later(s.former.renamed[number], kept.surely)
-	}
-	s.former.any = later(s.former.any, kept.surely)
+	s.former.forget(renames, kept.surely)
 	return err
 }

@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -20,6 +21,9 @@ type identity struct {
 	millis int64 // of the event's time; some settings of the connector keep no more
 }
 
+// anyTime stands for the time in one of EventRouter's records, which have none.
+const anyTime = math.MinInt64
+
 func identify(id, eventTime []byte) identity {
 	var at time.Time
 	if at.UnmarshalText(eventTime) != nil {
@@ -33,11 +37,13 @@ func (i identity) time() time.Time { return time.UnixMilli(i.millis).UTC() }
 func ofRow(head *table.Head) identity { return identity{head.ID, head.CreatedAt.UnixMilli()} }
 
 func ofRecord(record *kgo.Record) identity {
-	id := header(record, event.HeaderID)
+	id, at := header(record, event.HeaderID), header(record, event.HeaderTime)
 	if id == nil {
-		id = header(record, router.EventRouterID) // it was sent before a cut-over
+		if id = header(record, router.EventRouterID); len(id) > 0 && at == nil { // it was sent before a cut-over
+			return identity{string(id), anyTime}
+		}
 	}
-	return identify(id, header(record, event.HeaderTime))
+	return identify(id, at)
 }
 
 func ofLetter(letter *deadletter.Letter) identity {
@@ -79,7 +85,7 @@ func rowsOf(ctx context.Context, in Table, events []identity) (map[identity]*tab
 	heads, err := in.Heads(ctx, ids)
 	rows := make(map[identity]*table.Head, len(heads))
 	for i := range heads {
-		rows[ofRow(&heads[i])] = &heads[i]
+		rows[ofRow(&heads[i])], rows[identity{heads[i].ID, anyTime}] = &heads[i], &heads[i]
 	}
 	return rows, err
 }

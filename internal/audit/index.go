@@ -21,15 +21,16 @@ const (
 	late                              // its record is a replay or a repair
 	onFormer                          // a committed record on a topic that may have been its target before
 	byType                            // it names no topic, and the routes choose one
+	overtaken                         // its topic may be compacted, and has been sent a later event of its key
 
 	// With none of these, a row needs a closer look.
 	explained    = onTopic | inLetter | inDiscard | queued
-	evidenceBits = 11
+	evidenceBits = 12
 )
 
 // An entry is all that is kept of a row: 16 bytes, of which 12 are a hash of its identity.
 type entry struct {
-	high  uint64
+	high  uint64 // of the id alone
 	low   uint32
 	state uint32 // the number of its target topic, then its evidence
 }
@@ -38,6 +39,8 @@ func (e *entry) has(some evidence) bool { return evidence(e.state)&some != 0 }
 func (e *entry) add(found evidence)     { e.state |= uint32(found) }
 func (e *entry) remove(found evidence)  { e.state &^= uint32(found) }
 func (e *entry) topic() int             { return int(e.state >> evidenceBits) }
+
+func compareIDs(a, b entry) int { return cmp.Compare(a.high, b.high) }
 
 func compareEntries(a, b entry) int {
 	if a.high != b.high {
@@ -59,7 +62,7 @@ func newIndex(rows int) *index {
 }
 
 func (x *index) hash(row identity) entry {
-	return entry{high: maphash.Comparable(x.seeds[0], row), low: uint32(maphash.Comparable(x.seeds[1], row))}
+	return entry{high: maphash.String(x.seeds[0], row.id), low: uint32(maphash.Comparable(x.seeds[1], row))}
 }
 
 func (x *index) add(row identity, topic string, found evidence) {
@@ -77,7 +80,11 @@ func (x *index) seal() { slices.SortFunc(x.entries, compareEntries) }
 
 // find gives nil for a row that is not under audit.
 func (x *index) find(row identity) *entry {
-	if i, found := slices.BinarySearchFunc(x.entries, x.hash(row), compareEntries); found {
+	compare := compareEntries
+	if row.millis == anyTime {
+		compare = compareIDs
+	}
+	if i, found := slices.BinarySearchFunc(x.entries, x.hash(row), compare); found {
 		return &x.entries[i]
 	}
 	return nil

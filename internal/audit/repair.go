@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/outboxrouter/outbox-router/internal/dlq"
@@ -18,6 +19,12 @@ const (
 type Repair struct {
 	Office *dlq.Office
 	TooOld bool // also send the rows of which retention cannot tell
+
+	MaybeDiscarded bool // and those that may have been discarded
+}
+
+func (r *Repair) sends(verdict Verdict) bool {
+	return verdict == Missing || verdict == TooOld && r.TooOld || verdict == MaybeDiscarded && r.MaybeDiscarded
 }
 
 // Repaired counts what a repair has sent.
@@ -32,12 +39,19 @@ func (r *Repair) run(ctx context.Context, s *survey, result *Repaired, count fun
 		if err := s.look(ctx); err != nil {
 			return err
 		}
+		if err := s.findOvertaken(ctx, r.TooOld); err != nil {
+			return err
+		}
 		batch := map[identity]bool{}
 		var earlierQueued, routed bool
 		err := s.each(ctx, func(head *table.Head, verdict Verdict) error {
 			earlierQueued = earlierQueued || verdict == OnItsWay
-			if err := count(head, verdict); err != nil || verdict != Missing && (verdict != TooOld || !r.TooOld) {
+			if err := count(head, verdict); err != nil || !r.sends(verdict) {
 				return err
+			}
+			if e := s.rows.find(ofRow(head)); e.has(overtaken) {
+				return fmt.Errorf("event %s would replace the newer state of its key if topic %s is compacted, and the brokers do not say whether it is; grant DescribeConfigs on it",
+					head.ID, s.rows.topics[e.topic()])
 			}
 			if earlierQueued && !routed && !r.Office.DryRun {
 				if err := s.awaitRouted(ctx); err != nil {

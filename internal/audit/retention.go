@@ -28,18 +28,29 @@ type memory struct {
 	likely time.Time
 	// first is the time of its first record, or now if it has none.
 	first time.Time
+
+	policy policy
 }
+
+// A policy says whether a topic keeps every record of a key.
+type policy uint8
+
+const (
+	keepsAll policy = iota
+	compacts
+	untold // the broker does not say
+)
 
 // A keeping is what the broker says about how a topic keeps records.
 type keeping struct {
-	compacted bool
-	maxAge    time.Duration // set if only age removes records
-	cut       []time.Time   // the first record's time in each partition that has lost some; now if it is empty
-	first     time.Time
+	policy policy
+	maxAge time.Duration // set if only age removes records
+	cut    []time.Time   // the first record's time in each partition that has lost some; now if it is empty
+	first  time.Time
 }
 
 func (k keeping) memory(now time.Time) (m memory) {
-	m.first = k.first
+	m.first, m.policy = k.first, k.policy
 	if len(k.cut) > 0 {
 		latest := slices.MaxFunc(k.cut, time.Time.Compare)
 		m.surely, m.likely = latest.Add(clockSlack), latest
@@ -47,7 +58,7 @@ func (k keeping) memory(now time.Time) (m memory) {
 			m.likely = later(slices.MinFunc(k.cut, time.Time.Compare), now.Add(-k.maxAge))
 		}
 	}
-	if k.compacted {
+	if k.policy != keepsAll {
 		m.surely = never()
 	}
 	return m
@@ -73,7 +84,7 @@ func (t *Topology) rawMemory(ctx context.Context) (since time.Time, err error) {
 	}
 	for _, topic := range t.RawTopics {
 		k, err := t.keeping(ctx, topic)
-		if err != nil || k.compacted {
+		if err != nil || k.policy != keepsAll {
 			return never(), err
 		}
 		// Before its first record, it may have been another topic of the same name.
@@ -111,8 +122,11 @@ func (t *Topology) keeping(ctx context.Context, topic string) (k keeping, err er
 			settings[setting.Key] = setting.MaybeValue()
 		}
 	}
-	policy, told := settings[topics.CleanupPolicy]
-	k.compacted = !told || strings.Contains(policy, "compact")
+	if cleanup, told := settings[topics.CleanupPolicy]; !told {
+		k.policy = untold
+	} else if strings.Contains(cleanup, "compact") {
+		k.policy = compacts
+	}
 	if millis, _ := strconv.ParseInt(settings[topics.RetentionMillis], 10, 64); settings["retention.bytes"] == "-1" && millis < 1<<42 {
 		k.maxAge = time.Duration(millis) * time.Millisecond
 	}

@@ -49,6 +49,19 @@ func (r *Routes) targets() func(*table.Head) string {
 	}
 }
 
+// keys gives the key of each row's record, or "" if it has none.
+func (r *Routes) keys(rows []table.Row) map[identity]string {
+	keys := make(map[identity]string, len(rows))
+	decoder := debezium.NewDecoder(r.layout)
+	for i := range rows {
+		var change debezium.Change
+		if decoder.DecodeRow(rows[i].Input.Value, &change) == nil {
+			keys[ofRow(&rows[i].Head)] = string(r.router.Decide(&change.Row, router.Facts{}, new(router.Workspace)).Key)
+		}
+	}
+	return keys
+}
+
 func (t *Topology) unreservedTopics(ctx context.Context) ([]string, error) {
 	all, err := kadm.NewClient(t.Admin).ListTopics(ctx)
 	if err != nil {

@@ -25,6 +25,7 @@ type Scope struct {
 	table.Filter
 	Snapshot string        // an exported snapshot in which to see the table; empty for now
 	Wait     time.Duration // for the slot to show whether it holds a row
+	Gap      *time.Time    // rows that were created since then may never have been captured; nil if no gap is known
 }
 
 // A survey gathers the evidence on the rows of one scope.
@@ -61,7 +62,10 @@ func (a *Auditor) survey(ctx context.Context, scope Scope) (*survey, error) {
 	if err := s.await(ctx); err != nil {
 		return nil, err
 	}
-	return s, s.lookCloser(ctx)
+	if err := s.lookCloser(ctx); err != nil {
+		return nil, err
+	}
+	return s, s.findOvertaken(ctx, false)
 }
 
 // list puts the rows in the index.
@@ -178,6 +182,10 @@ func (s *survey) lookCloser(ctx context.Context) (err error) {
 
 // each gives the rows their verdicts, in order. It leaves out rows that were committed since the listing.
 func (s *survey) each(ctx context.Context, visit func(*table.Head, Verdict) error) error {
+	var discardedUntil time.Time
+	for _, captured := range s.unnamed {
+		discardedUntil = later(discardedUntil, captured.Add(clockSlack))
+	}
 	return s.Table.Scan(ctx, s.scope.Filter, "", func(heads []table.Head) error {
 		for i := range heads {
 			e := s.rows.find(ofRow(&heads[i]))
@@ -189,7 +197,7 @@ func (s *survey) each(ctx context.Context, visit func(*table.Head, Verdict) erro
 			if heads[i].Topic == "" && s.rows.topics[e.topic()] == "" {
 				target.surely = never() // a route that is gone may have sent it anywhere
 			}
-			verdict := judge(&heads[i], e, circumstances{s.slotEmptied, target, s.rawSince})
+			verdict := judge(&heads[i], e, circumstances{s.slotEmptied, target, s.rawSince, discardedUntil})
 			if err := visit(&heads[i], verdict); err != nil {
 				return err
 			}
@@ -199,10 +207,26 @@ func (s *survey) each(ctx context.Context, visit func(*table.Head, Verdict) erro
 	})
 }
 
+// mayBeLost reports whether there is reason to think that a too old row was never delivered.
+func (s *survey) mayBeLost(head *table.Head, e *entry) bool {
+	// No stamp comes from a topic that may not be read.
+	unstamped := s.Stamps && (head.Status == table.Pending || head.Status == table.Failed) && !s.forbidden[s.rows.topics[e.topic()]]
+	inGap := s.scope.Gap != nil && !e.has(settled) && (head.CreatedAt.IsZero() || !head.CreatedAt.Before(*s.scope.Gap))
+	return unstamped || inGap
+}
+
+// undecided counts the rows that were seen nowhere, and that the slot may still hold.
+func (s *survey) undecided() int {
+	if s.slotEmptied {
+		return 0
+	}
+	return s.rows.lacking(explained | leftSlot)
+}
+
 // notes says what limits the verdicts.
 func (s *survey) notes() []string {
 	notes := []string{}
-	if unseen := s.rows.lacking(explained | leftSlot); unseen > 0 && !s.slotEmptied {
+	if unseen := s.undecided(); unseen > 0 {
 		why := map[SlotState]string{
 			SlotRead:    "the slot has not confirmed them yet; try again, or with a longer --wait",
 			SlotUnread:  "nothing reads the slot now; see `outbox-router connector status`",
@@ -214,7 +238,7 @@ func (s *survey) notes() []string {
 		notes = append(notes, "The slot is missing or lost, so no new event flows; run `outbox-router connector recover`.")
 	}
 	for _, topic := range slices.Sorted(maps.Keys(s.forbidden)) {
-		notes = append(notes, fmt.Sprintf("Topic %s may not be read, so its events count as too old to tell; grant Read on it.", topic))
+		notes = append(notes, fmt.Sprintf("Topic %s may not be read, so the events that it may have count as too old to tell; grant Read on it.", topic))
 	}
 	nameless := 0
 	for _, e := range s.letters {
@@ -226,7 +250,7 @@ func (s *survey) notes() []string {
 		notes = append(notes, fmt.Sprintf("%d open letters name no event, so their rows count as missing. After a repair, discard them rather than replay them.", nameless))
 	}
 	if len(s.unnamed) > 0 && s.rows.lacking(explained) > 0 {
-		notes = append(notes, fmt.Sprintf("%d discarded letters could not be read, so their rows may be among the missing. Delete those that no repair is to send.", len(s.unnamed)))
+		notes = append(notes, fmt.Sprintf("%d discarded letters could not be read, so any older row that is on no topic may be one of them.", len(s.unnamed)))
 	}
 	return notes
 }

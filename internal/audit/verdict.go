@@ -11,36 +11,40 @@ type Verdict string
 
 // The verdicts.
 const (
-	Delivered    Verdict = "delivered"     // its topic has it once
-	Duplicated   Verdict = "duplicated"    // its topic has it more than once
-	Elsewhere    Verdict = "elsewhere"     // only a topic that may have been its own before has it
-	DeadLettered Verdict = "dead_lettered" // it is an open letter
-	Discarded    Verdict = "discarded"
-	OnItsWay     Verdict = "on_its_way" // it is in the raw topic, or may be in the slot
-	Stamped      Verdict = "stamped"    // it is marked PUBLISHED, and its topic can no longer tell
-	PassedOver   Verdict = "passed_over"
-	TooOld       Verdict = "too_old" // retention or compaction may have removed its record
-	Missing      Verdict = "missing"
+	Delivered      Verdict = "delivered"     // its topic has it once
+	Duplicated     Verdict = "duplicated"    // its topic has it more than once
+	Elsewhere      Verdict = "elsewhere"     // only a topic that may have been its own before has it
+	DeadLettered   Verdict = "dead_lettered" // it is an open letter
+	Discarded      Verdict = "discarded"
+	OnItsWay       Verdict = "on_its_way" // it is in the raw topic, or may be in the slot
+	Stamped        Verdict = "stamped"    // it is marked PUBLISHED, and its topic can no longer tell
+	PassedOver     Verdict = "passed_over"
+	TooOld         Verdict = "too_old"         // retention or compaction may have removed its record
+	Superseded     Verdict = "superseded"      // its topic is compacted, and a later event of its key was sent
+	MaybeDiscarded Verdict = "maybe_discarded" // it is missing, unless it is a discarded letter that names no event
+	Missing        Verdict = "missing"
 )
 
 // Verdicts lists every verdict.
 func Verdicts() []Verdict {
-	return []Verdict{Delivered, Duplicated, Elsewhere, DeadLettered, Discarded, OnItsWay, Stamped, PassedOver, TooOld, Missing}
+	return []Verdict{Delivered, Duplicated, Elsewhere, DeadLettered, Discarded, OnItsWay, Stamped, PassedOver, TooOld, Superseded, MaybeDiscarded, Missing}
 }
 
 // Meaning says what holds for the rows that have the verdict.
 func (v Verdict) Meaning() string {
 	return map[Verdict]string{
-		Delivered:    "delivered",
-		Duplicated:   "delivered more than once",
-		Elsewhere:    "on another topic than today's routes give",
-		DeadLettered: "dead-lettered",
-		Discarded:    "discarded",
-		OnItsWay:     "on their way",
-		Stamped:      "marked PUBLISHED, and too old for their topic to confirm it",
-		PassedOver:   "marked PUBLISHED before the pipeline saw them, and not on their topic",
-		TooOld:       "too old for retention to tell",
-		Missing:      "missing",
+		Delivered:      "delivered",
+		Duplicated:     "delivered more than once",
+		Elsewhere:      "on another topic than today's routes give",
+		DeadLettered:   "dead-lettered",
+		Discarded:      "discarded",
+		OnItsWay:       "on their way",
+		Stamped:        "marked PUBLISHED, and too old for their topic to confirm it",
+		PassedOver:     "marked PUBLISHED before the pipeline saw them, and not on their topic",
+		TooOld:         "too old for retention to tell",
+		Superseded:     "not on their compacted topic, and followed by a later event of their key",
+		MaybeDiscarded: "missing, or discarded as undecodable",
+		Missing:        "missing",
 	}[v]
 }
 
@@ -49,6 +53,8 @@ type circumstances struct {
 	slotEmptied bool      // none of the rows is still before the raw topic
 	target      memory    // of the row's topic
 	rawSince    time.Time // the raw topic still has every event that it was given since
+
+	discardedUntil time.Time // a row from before then may be a discarded letter that names no event; zero if there is none
 }
 
 func judge(head *table.Head, e *entry, c circumstances) Verdict {
@@ -64,7 +70,14 @@ func judge(head *table.Head, e *entry, c circumstances) Verdict {
 	case e.has(queued):
 		return OnItsWay
 	}
-	return judgeUnseen(head, e, c)
+	switch verdict := judgeUnseen(head, e, c); {
+	case (verdict == Missing || verdict == TooOld) && e.has(overtaken) && c.target.policy == compacts:
+		return Superseded
+	case verdict == Missing && !e.has(settled) && head.CreatedAt.Before(c.discardedUntil):
+		return MaybeDiscarded
+	default:
+		return verdict
+	}
 }
 
 // wasNeverCaptured reports whether the raw topics reach back to a row, and have never had it.

@@ -18,7 +18,7 @@ func TestVerdictsOfRowsWithNoRecord(t *testing.T) {
 		quiet     = keeping{maxAge: week, cut: []time.Time{ago(170), now}}
 		purged    = keeping{maxAge: week, cut: []time.Time{ago(1), now}}
 		bySize    = keeping{cut: []time.Time{ago(170), ago(1)}}
-		compacted = keeping{compacted: true}
+		compacted = keeping{policy: compacts}
 	)
 	for name, c := range map[string]struct {
 		created time.Time
@@ -27,29 +27,33 @@ func TestVerdictsOfRowsWithNoRecord(t *testing.T) {
 		topic   keeping
 		want    Verdict
 	}{
-		"the topic has lost nothing":              {ago(900), table.Pending, leftSlot, whole, Missing},
-		"it may be in the slot":                   {ago(2), table.Pending, 0, whole, OnItsWay},
-		"within retention":                        {ago(2), table.Pending, leftSlot | settled, expired, Missing},
-		"one partition has forgotten its time":    {ago(172), table.Pending, leftSlot, expired, TooOld},
-		"a quiet partition, and never captured":   {ago(2), table.Pending, leftSlot, quiet, Missing},
-		"a quiet partition, and routed":           {ago(2), table.Pending, leftSlot | settled, quiet, TooOld},
-		"purged":                                  {ago(2), table.Pending, leftSlot, purged, TooOld},
-		"cut by size":                             {ago(2), table.Pending, leftSlot, bySize, TooOld},
-		"compacted, and routed":                   {ago(2), table.Pending, leftSlot | settled, compacted, TooOld},
-		"compacted, and never captured":           {ago(2), table.Pending, leftSlot, compacted, Missing},
-		"compacted, and older than the raw topic": {ago(200), table.Pending, leftSlot, compacted, TooOld},
-		"stamped, and compacted":                  {ago(2), table.Published, leftSlot, compacted, Stamped},
-		"stamped, and the topic was recreated":    {ago(2), table.Published, leftSlot | settled, whole, Missing},
-		"marked by hand, and never captured":      {ago(2), table.Published, leftSlot, whole, Missing},
-		"the same beside a quiet partition":       {ago(2), table.Published, leftSlot, quiet, Missing},
-		"stamped and routed, beside a quiet one":  {ago(2), table.Published, leftSlot | settled, quiet, Stamped},
-		"a snapshot's PUBLISHED row":              {ago(2), table.Published, passedOver, whole, PassedOver},
-		"the same once the snapshot has expired":  {ago(200), table.Published, leftSlot, whole, PassedOver},
-		"discarded, with its mark gone":           {ago(2), table.Discarded, leftSlot, whole, Discarded},
-		"FAILED, with its letter gone":            {ago(2), table.Failed, leftSlot | settled, whole, Missing},
+		"the topic has lost nothing":               {ago(900), table.Pending, leftSlot, whole, Missing},
+		"it may be in the slot":                    {ago(2), table.Pending, 0, whole, OnItsWay},
+		"within retention":                         {ago(2), table.Pending, leftSlot | settled, expired, Missing},
+		"one partition has forgotten its time":     {ago(172), table.Pending, leftSlot, expired, TooOld},
+		"a quiet partition, and never captured":    {ago(2), table.Pending, leftSlot, quiet, Missing},
+		"a quiet partition, and routed":            {ago(2), table.Pending, leftSlot | settled, quiet, TooOld},
+		"purged":                                   {ago(2), table.Pending, leftSlot, purged, TooOld},
+		"cut by size":                              {ago(2), table.Pending, leftSlot, bySize, TooOld},
+		"compacted, and routed":                    {ago(2), table.Pending, leftSlot | settled, compacted, TooOld},
+		"compacted, and never captured":            {ago(2), table.Pending, leftSlot, compacted, Missing},
+		"compacted, and older than the raw topic":  {ago(200), table.Pending, leftSlot, compacted, TooOld},
+		"compacted, and its key has moved on":      {ago(2), table.Pending, leftSlot | overtaken, compacted, Superseded},
+		"the same if the policy is not known":      {ago(2), table.Pending, leftSlot | overtaken, keeping{policy: untold}, Missing},
+		"older than an unreadable discard":         {ago(1000), table.Pending, leftSlot, whole, MaybeDiscarded},
+		"the same, but its raw record is readable": {ago(1000), table.Pending, leftSlot | settled, whole, Missing},
+		"stamped, and compacted":                   {ago(2), table.Published, leftSlot, compacted, Stamped},
+		"stamped, and the topic was recreated":     {ago(2), table.Published, leftSlot | settled, whole, Missing},
+		"marked by hand, and never captured":       {ago(2), table.Published, leftSlot, whole, Missing},
+		"the same beside a quiet partition":        {ago(2), table.Published, leftSlot, quiet, Missing},
+		"stamped and routed, beside a quiet one":   {ago(2), table.Published, leftSlot | settled, quiet, Stamped},
+		"a snapshot's PUBLISHED row":               {ago(2), table.Published, passedOver, whole, PassedOver},
+		"the same once the snapshot has expired":   {ago(200), table.Published, leftSlot, whole, PassedOver},
+		"discarded, with its mark gone":            {ago(2), table.Discarded, leftSlot, whole, Discarded},
+		"FAILED, with its letter gone":             {ago(2), table.Failed, leftSlot | settled, whole, Missing},
 	} {
 		got := judge(&table.Head{CreatedAt: c.created, Status: c.status}, &entry{state: uint32(c.found)},
-			circumstances{target: c.topic.memory(now), rawSince: now.Add(-week)})
+			circumstances{target: c.topic.memory(now), rawSince: now.Add(-week), discardedUntil: ago(950)})
 		if got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}

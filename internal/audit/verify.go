@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/outboxrouter/outbox-router/internal/table"
@@ -31,14 +32,43 @@ func (t *Tally) add(head *table.Head, verdict Verdict) {
 	}
 }
 
+// A Doubt counts those of the too old rows that lack their stamp or lie in a gap.
+type Doubt struct {
+	Count int       `json:"count"`
+	Since time.Time `json:"since,omitzero"` // the earliest created_at among them
+}
+
+func (d *Doubt) add(head *table.Head) {
+	if d.Count++; d.Since.IsZero() || !head.CreatedAt.IsZero() && head.CreatedAt.Before(d.Since) {
+		d.Since = head.CreatedAt
+	}
+}
+
 // A Report is the result of Verify. Its verdicts are those from before any repair.
 type Report struct {
 	Tally
-	Repaired *Repaired `json:"repaired,omitempty"`
+	MayBeLost Doubt     `json:"may_be_lost"`
+	Repaired  *Repaired `json:"repaired,omitempty"`
 
 	// OldestDelivered is the earliest created_at among the rows that were delivered in their turn, so no
 	// cleanup has gone past it. One may have kept an older row that was a letter at the time.
 	OldestDelivered time.Time `json:"-"`
+	// Undecided counts the rows on their way that were seen nowhere.
+	Undecided int `json:"-"`
+}
+
+// After gives the report of a second repair as that of both: what the first has sent counts as missing.
+func (r Report) After(first Report) Report {
+	sent := *first.Repaired
+	r.Counts[Delivered] = max(0, r.Counts[Delivered]-sent.Delivered)
+	r.Counts[DeadLettered] = max(0, r.Counts[DeadLettered]-sent.DeadLettered)
+	r.Counts[Missing] += sent.Delivered + sent.DeadLettered
+	if examples := slices.Concat(first.Examples[Missing], r.Examples[Missing]); len(examples) > 0 {
+		r.Examples[Missing] = examples[:min(len(examples), mostExamples)]
+	}
+	r.Repaired.Delivered += sent.Delivered
+	r.Repaired.DeadLettered += sent.DeadLettered
+	return r
 }
 
 // Verify gives each row of the scope its verdict, and tells missing of those ids, in order.
@@ -53,6 +83,8 @@ func (a *Auditor) Verify(ctx context.Context, scope Scope, repair *Repair, missi
 		switch {
 		case verdict == Missing:
 			return missing(head.ID)
+		case verdict == TooOld && s.mayBeLost(head, s.rows.find(ofRow(head))):
+			report.MayBeLost.add(head)
 		case verdict != Delivered && verdict != Duplicated:
 		case !report.OldestDelivered.IsZero() && !head.CreatedAt.Before(report.OldestDelivered):
 		case !s.rows.find(ofRow(head)).has(late):
@@ -60,7 +92,7 @@ func (a *Auditor) Verify(ctx context.Context, scope Scope, repair *Repair, missi
 		}
 		return nil
 	}
-	report.Tally = s.newTally()
+	report.Tally, report.Undecided = s.newTally(), s.undecided()
 	if repair != nil {
 		report.Repaired = new(Repaired)
 	}

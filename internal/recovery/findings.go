@@ -1,12 +1,14 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/outboxrouter/outbox-router/internal/connect"
 	"github.com/outboxrouter/outbox-router/internal/slot"
@@ -75,9 +77,8 @@ func (f *findings) check(mayMove bool) error {
 	return nil
 }
 
-// diagnose says whether the slot must be made anew, and why. One that follows on from the
-// connector's offset is kept: it has the events in commit order, and those whose rows are deleted.
-func (f *findings) diagnose() (reason string, renew bool) {
+// diagnose says whether there is a gap between the connector's offset and its slot, and why.
+func (f *findings) diagnose() (reason string, gap bool) {
 	stored := slot.LSN(f.offset.Furthest())
 	switch state := f.sample.Slot; {
 	case stored == unusable:
@@ -98,6 +99,26 @@ func (f *findings) diagnose() (reason string, renew bool) {
 		return "the slot starts after the connector's offset", true
 	}
 	return "the slot follows on from the connector's offset", false
+}
+
+// slotServes reports whether the connector can read on from where the slot is. Such a slot is never
+// dropped: it may have the only copy of events whose rows are deleted.
+func (f *findings) slotServes() bool {
+	state := f.sample.Slot
+	return state != nil && !state.Lost() && state.Plugin == f.plugin() && state.Confirmed != 0 && state.Confirmed <= f.sample.Server.Position
+}
+
+func (f *findings) plugin() string { return cmp.Or(f.properties["plugin.name"], "decoderbufs") } // Debezium's default
+
+// openFor is how long before its commit a row may have been created.
+const openFor = 5 * time.Minute
+
+// gapStart is the earliest created_at of a row in the gap, or zero if the offset does not tell.
+func (f *findings) gapStart() time.Time {
+	if f.offset.Furthest() == unusable || f.offset.Micros == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(f.offset.Micros).Add(-openFor)
 }
 
 // slotRunsAhead reports whether a slot that is past the offset is in order, and the connector goes on from it.

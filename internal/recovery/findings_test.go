@@ -8,15 +8,16 @@ import (
 	"github.com/outboxrouter/outbox-router/internal/slot"
 )
 
-func TestOnlyASlotWithAGapIsMadeAnew(t *testing.T) {
+func TestAGapIsFoundBetweenTheOffsetAndTheSlot(t *testing.T) {
 	for _, c := range []struct {
 		state  *slot.State
 		offset connect.Offset
 		reason string
-		renew  bool
+		gap    bool
 	}{
 		{nil, connect.Offset{LSN: 500}, "missing", true},
 		{&slot.State{WALStatus: "lost"}, connect.Offset{LSN: 500}, "lost", true},
+		{&slot.State{Conflicting: true}, connect.Offset{LSN: 500}, "lost", true},
 		{&slot.State{Invalidation: "idle_timeout"}, connect.Offset{LSN: 500}, "lost", true},
 		{&slot.State{Confirmed: 600}, connect.Offset{LSN: 500}, "starts after", true},
 		{&slot.State{Confirmed: 600}, connect.Offset{LSN: 1500}, "past the end", true},
@@ -27,8 +28,24 @@ func TestOnlyASlotWithAGapIsMadeAnew(t *testing.T) {
 		{&slot.State{Confirmed: 600}, connect.Offset{}, "yet to start", false},
 	} {
 		f := findings{offset: c.offset, sample: slot.Sample{Slot: c.state, Server: slot.Server{Position: 1000}}}
-		if reason, renew := f.diagnose(); renew != c.renew || !strings.Contains(reason, c.reason) {
-			t.Errorf("slot %+v at offset %+v: got %t because %s; want %t, %s", c.state, c.offset, renew, reason, c.renew, c.reason)
+		if reason, gap := f.diagnose(); gap != c.gap || !strings.Contains(reason, c.reason) {
+			t.Errorf("slot %+v at offset %+v: got %t because %s; want %t, %s", c.state, c.offset, gap, reason, c.gap, c.reason)
+		}
+	}
+}
+
+func TestOnlyASlotThatCannotBeReadIsDropped(t *testing.T) {
+	for state, want := range map[*slot.State]bool{
+		{Plugin: "pgoutput", Confirmed: 1000}:                   true,
+		{Plugin: "pgoutput", Confirmed: 1001}:                   false,
+		{Plugin: "pgoutput", Confirmed: 600, WALStatus: "lost"}: false,
+		{Plugin: "pgoutput"}:                                    false,
+		{Plugin: "test_decoding", Confirmed: 600}:               false,
+		nil: false,
+	} {
+		f := findings{properties: connect.Properties{"plugin.name": "pgoutput"}, sample: slot.Sample{Slot: state, Server: slot.Server{Position: 1000}}}
+		if f.slotServes() != want {
+			t.Errorf("slot %+v: want %t", state, want)
 		}
 	}
 }
@@ -39,8 +56,8 @@ func TestASlotThatKeepAlivesMoveIsKept(t *testing.T) {
 			properties: connect.Properties{"lsn.flush.mode": "connector_and_driver", "offset.mismatch.strategy": strategy},
 			offset:     connect.Offset{LSN: 500}, sample: slot.Sample{Slot: &slot.State{Confirmed: 600}, Server: slot.Server{Position: 1000}},
 		}
-		if reason, renew := f.diagnose(); renew != want {
-			t.Errorf("%s: got %t, because %s", strategy, renew, reason)
+		if reason, gap := f.diagnose(); gap != want {
+			t.Errorf("%s: got %t, because %s", strategy, gap, reason)
 		}
 	}
 }

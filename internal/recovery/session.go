@@ -1,7 +1,6 @@
 package recovery
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -41,7 +40,6 @@ func (s *session) close(ctx context.Context) { _ = s.conn.Close(ctx) }
 func (s *session) renewSlot(ctx context.Context, found findings) (start slot.LSN, snapshot string, err error) {
 	const undefinedObject = "42704"
 	name := pgx.Identifier{found.sample.Name}.Sanitize()
-	// A connector that was retrying may have made the slot since it was looked for.
 	if _, err := s.conn.Exec(ctx, "DROP_REPLICATION_SLOT "+name+" WAIT").ReadAll(); err != nil && sqltx.State(err) != undefinedObject {
 		return 0, "", fmt.Errorf("cannot drop slot %s: %w", name, err)
 	}
@@ -49,7 +47,7 @@ func (s *session) renewSlot(ctx context.Context, found findings) (start slot.LSN
 	if found.sample.Server.Version >= 17 && found.properties["slot.failover"] == "true" {
 		options = "(SNAPSHOT 'export', FAILOVER true)"
 	}
-	plugin := pgx.Identifier{cmp.Or(found.properties["plugin.name"], "decoderbufs")}.Sanitize() // Debezium's default
+	plugin := pgx.Identifier{found.plugin()}.Sanitize()
 	results, err := s.conn.Exec(ctx, "CREATE_REPLICATION_SLOT "+name+" LOGICAL "+plugin+" "+options).ReadAll()
 	if err != nil {
 		return 0, "", fmt.Errorf("cannot make slot %s; if it took too long, look for an old transaction in pg_stat_activity: %w", name, err)

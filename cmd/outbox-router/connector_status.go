@@ -42,6 +42,9 @@ func healthRows(health connect.Health) [][]string {
 	if health.PluginVersion != "" {
 		rows = append(rows, []string{"Debezium", health.PluginVersion})
 	}
+	if health.Risk != "" {
+		rows = append(rows, []string{"risk", health.Risk})
+	}
 	if !health.LastHeartbeat.IsZero() {
 		rows = append(rows, []string{"last heartbeat", time.Since(health.LastHeartbeat).Round(time.Second).String() + " ago"})
 	}

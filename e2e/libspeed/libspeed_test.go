@@ -121,7 +121,8 @@ func drain(b *testing.B, db *pgxpool.Pool, payload []byte, events, partitions in
 	kafka, err := embedded.Start()
 	check(b, err)
 	defer kafka.Close()
-	_, err = kadm.NewClient(kafka.Client).CreateTopics(b.Context(), int32(partitions), 1, nil, "orders", "orders.dlq", "orders.retry.now")
+	keepAll := map[string]*string{"retention.ms": new("-1")}
+	_, err = kadm.NewClient(kafka.Client).CreateTopics(b.Context(), int32(partitions), 1, keepAll, "orders", "orders.dlq", "orders.retry.now")
 	check(b, err)
 	records := make([]*kgo.Record, events)
 	for i := range records {

@@ -28,6 +28,10 @@ type Config struct {
 	RegistryURL string   // needed unless the values are plain JSON
 	Types       []string // events of other types are passed over; any if empty
 
+	// Tombstones lets records with a null value reach the handler, which must then check
+	// Message.Tombstone. Otherwise they become dead letters.
+	Tombstones bool
+
 	// RegistryContext is the context of the topic's subjects, such as ".eu", or "." for the default one.
 	// If it is empty, the consumer waits at a schema id to which two contexts give different schemas.
 	RegistryContext string

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/linkedin/goavro/v2"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
@@ -76,7 +77,8 @@ func TestATombstoneReachesTheHandlerAndStaysOneThroughATierAndAReplay(t *testing
 	tombstone := record("gone", "")
 	tombstone.Value = nil
 	r.produce(tombstone, record("null", "null"))
-	r.start(in, consumer.Config{RetryTiers: []time.Duration{time.Millisecond}, Attempts: 1}, func(_ context.Context, _ memoryTx, m consumer.Message[order]) error {
+	r.start(&memoryInbox{name: "unaware"}, consumer.Config{}, accept)
+	r.start(in, consumer.Config{Tombstones: true, RetryTiers: []time.Duration{time.Millisecond}, Attempts: 1}, func(_ context.Context, _ memoryTx, m consumer.Message[order]) error {
 		if delete(m.Headers, event.HeaderReplayCount); m.Tombstone != (m.ID == "gone") || len(m.Headers) != 2 {
 			t.Errorf("got %+v", m)
 		}
@@ -85,8 +87,8 @@ func TestATombstoneReachesTheHandlerAndStaysOneThroughATierAndAReplay(t *testing
 		}
 		return nil
 	})
-	r.awaitLetters("billing gone retries_exhausted 2")
-	r.replay(dlq.Filter{}, nil, 1)
+	r.awaitLetters("billing gone retries_exhausted 2", "unaware gone undecodable 1")
+	r.replay(dlq.Filter{Consumer: "billing"}, nil, 1)
 	await(t, "handled", "[null gone]", in.ids)
 }
 
@@ -271,6 +273,17 @@ func TestAMissingTopicIsReportedAtTheStart(t *testing.T) {
 	c, err := consumer.New(&memoryInbox{name: "billing"}, r.complete(consumer.Config{RetryTiers: []time.Duration{90 * time.Second}}), accept)
 	check(t, err)
 	if err := c.Run(t.Context()); err == nil || !strings.Contains(err.Error(), "[orders.retry.90s] do not exist") {
+		t.Fatal(err)
+	}
+}
+
+func TestALetterTopicThatExpiresIsReportedAtTheStart(t *testing.T) {
+	r := newRig(t)
+	_, err := r.admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("delete")}}, "orders.dlq")
+	check(t, err)
+	c, err := consumer.New(&memoryInbox{name: "billing"}, r.complete(consumer.Config{}), accept)
+	check(t, err)
+	if err := c.Run(t.Context()); err == nil || !strings.Contains(err.Error(), "orders.dlq deletes old records") {
 		t.Fatal(err)
 	}
 }

@@ -47,7 +47,8 @@ func startKafkaWith(eventIDs ...string) *embedded.Stack {
 		log.Fatal(err)
 	}
 	ctx := context.Background()
-	if _, err := kadm.NewClient(stack.Client).CreateTopics(ctx, 1, 1, nil, "orders", "orders.retry.now", "orders.dlq"); err != nil {
+	keepAll := map[string]*string{"retention.ms": new("-1")}
+	if _, err := kadm.NewClient(stack.Client).CreateTopics(ctx, 1, 1, keepAll, "orders", "orders.retry.now", "orders.dlq"); err != nil {
 		log.Fatal(err)
 	}
 	for _, id := range eventIDs {

@@ -97,7 +97,7 @@ func newRig(t *testing.T, tiers ...time.Duration) *rig {
 	}
 	_, err = r.admin.CreateTopics(t.Context(), 1, 1, nil, topics...)
 	check(t, err)
-	_, err = r.admin.CreateTopic(t.Context(), 3, 1, nil, "orders.dlq")
+	_, err = r.admin.CreateTopic(t.Context(), 3, 1, map[string]*string{"cleanup.policy": new("compact")}, "orders.dlq")
 	check(t, err)
 	return r
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/outboxrouter/outbox-router/internal/letters"
 	"github.com/outboxrouter/outbox-router/internal/scan"
+	"github.com/outboxrouter/outbox-router/internal/topics"
 	"github.com/outboxrouter/outbox-router/router/deadletter"
 )
 
@@ -34,7 +35,8 @@ type session struct {
 }
 
 // Run consumes until ctx ends, then commits what was handled and returns nil. It waits out any outage.
-// It fails only at the start: if the Kafka options are wrong, or one of its topics does not exist.
+// It fails only at the start: if the Kafka options are wrong, one of its topics does not exist,
+// or its dead letters would expire.
 func (c *Consumer) Run(ctx context.Context) error {
 	s := &session{Consumer: c, lanes: map[deadletter.Source]*lane{}}
 	// The options that the promises rest on come last, so that they win.
@@ -50,11 +52,11 @@ func (c *Consumer) Run(ctx context.Context) error {
 	}
 	s.client = client
 	defer s.leave(ctx)
-	topics := slices.Sorted(maps.Keys(c.stages))
-	if err := s.awaitTopics(ctx, append(slices.Clone(topics), c.letterTopic())); err != nil || ctx.Err() != nil {
+	consumed := slices.Sorted(maps.Keys(c.stages))
+	if err := s.awaitTopics(ctx, append(slices.Clone(consumed), c.letterTopic())); err != nil || ctx.Err() != nil {
 		return err
 	}
-	client.AddConsumeTopics(topics...)
+	client.AddConsumeTopics(consumed...)
 
 	var pruning sync.WaitGroup
 	pruning.Go(func() { c.keepPruned(ctx) })
@@ -68,13 +70,16 @@ func (c *Consumer) Run(ctx context.Context) error {
 func (c *Consumer) letterTopic() string { return c.config.Topic + deadletter.ConsumerSuffix }
 
 // awaitTopics finds a missing topic now, and not when the first failure has nowhere to go.
-func (s *session) awaitTopics(ctx context.Context, topics []string) error {
+func (s *session) awaitTopics(ctx context.Context, names []string) error {
 	var missing []string
-	for _, topic := range topics {
+	var letterSettings map[string]string
+	for _, topic := range names {
 		s.persist(ctx, "Kafka does not describe "+topic+"; check Config.Brokers, Config.Kafka and this login's rights", func() error {
 			_, err := scan.Describe(ctx, s.client, topic)
 			if errors.Is(err, kerr.UnknownTopicOrPartition) {
 				missing, err = append(missing, topic), nil
+			} else if err == nil && topic == s.letterTopic() {
+				letterSettings, err = topics.Settings(ctx, s.client, topic)
 			}
 			return err
 		})
@@ -82,6 +87,10 @@ func (s *session) awaitTopics(ctx context.Context, topics []string) error {
 	if len(missing) > 0 {
 		return fmt.Errorf("consumer: the topics %v do not exist; list %s and its retry_tiers under topics.consumed, and run `outbox-router topics apply`",
 			missing, s.config.Topic)
+	}
+	if topics.Expires(letterSettings) {
+		return fmt.Errorf("consumer: topic %s deletes old records, so open dead letters would be lost; set its cleanup.policy to compact, "+
+			"for example with `outbox-router topics apply`", s.letterTopic())
 	}
 	return nil
 }

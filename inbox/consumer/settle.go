@@ -132,6 +132,9 @@ func (c *Consumer) try(ctx context.Context, e event.Event, value []byte, attempt
 			err = &fatal{event.HandlerPanicked, fmt.Errorf("panic: %v", cause)}
 		}
 	}()
+	if value == nil && !c.config.Tombstones {
+		return false, &fatal{event.Undecodable, errors.New("the record is a tombstone; set Config.Tombstones, and check Message.Tombstone in the handler")}
+	}
 	payload, err := letters.Payload(ctx, c.decoder, value, c.config.subject())
 	switch {
 	case errors.Is(err, registry.ErrUndecodable):

@@ -139,7 +139,7 @@ func deadLetterRetention(_ Facts, t topic) []Finding {
 		return t.hides(topics.CleanupPolicy)
 	case policy == "compact":
 		return nil
-	case t.Config[topics.RetentionMillis] == "-1" && t.Config["retention.bytes"] == "-1":
+	case !topics.Expires(t.Config):
 		return found(Advice, t.set("cleanup.policy=compact"), "dead-letter topic %s should only be compacted, so that closed letters lose their payloads", t.name)
 	}
 	return found(Fail, t.set("cleanup.policy=compact"), "dead-letter topic %s deletes old records, open letters among them", t.name)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"strconv"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -34,20 +33,11 @@ func readTopic(ctx context.Context, client *kgo.Client, name string, forLetters 
 	}
 	topic := &router.Topic{Partitions: len(described.Partitions)}
 
-	resources, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, name)
-	if _, forbidden := errors.AsType[*kadm.AuthError](err); forbidden {
-		return topic, nil // the broker will apply its limits for us
-	}
+	settings, err := topics.Settings(ctx, client, name)
 	if err != nil {
 		return nil, scan.Explain(err)
 	}
-	settings := map[string]string{}
-	for _, resource := range resources {
-		for _, setting := range resource.Configs {
-			settings[setting.Key] = setting.MaybeValue()
-		}
-	}
-	topic.MaxBytes, _ = strconv.Atoi(settings["max.message.bytes"]) // 0 is unknown
+	topic.MaxBytes, _ = strconv.Atoi(settings["max.message.bytes"]) // if it is unknown, the broker applies the limit for us
 	if forLetters && topics.Expires(settings) {
 		topic.Absence = topicExpires
 	}

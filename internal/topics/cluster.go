@@ -85,7 +85,7 @@ func countBrokers(metadata kadm.Metadata) int {
 }
 
 func stateOf(detail kadm.TopicDetail, config kadm.ResourceConfig) State {
-	state := State{Config: map[string]string{}}
+	state := State{Config: settingsOf(config)}
 	for _, partition := range detail.Partitions {
 		replicas := int16(len(partition.Replicas))
 		state.Partitions++
@@ -93,9 +93,6 @@ func stateOf(detail kadm.TopicDetail, config kadm.ResourceConfig) State {
 		if len(partition.ISR) < len(partition.Replicas) {
 			state.UnderReplicated++
 		}
-	}
-	for _, setting := range config.Configs {
-		state.Config[setting.Key] = setting.MaybeValue()
 	}
 	return state
 }

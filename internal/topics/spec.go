@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"maps"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -129,9 +128,4 @@ func itoa(n int64) string { return strconv.FormatInt(n, 10) }
 func number(setting string) int64 {
 	n, _ := strconv.ParseInt(setting, 10, 64)
 	return n
-}
-
-// Expires reports whether a topic with these settings deletes records for their age or its size.
-func Expires(config map[string]string) bool {
-	return strings.Contains(config[CleanupPolicy], "delete") && (config[RetentionMillis] != "-1" || config["retention.bytes"] != "-1")
 }

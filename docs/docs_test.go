@@ -1,4 +1,4 @@
-// Package docs_test keeps the manual's links whole.
+// Package docs_test keeps the manual's links whole, and its order of packages true.
 package docs_test
 
 import (

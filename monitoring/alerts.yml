@@ -211,6 +211,13 @@ groups:
           summary: Pipeline {{ $labels.pipeline }} has {{ $value }} open dead letters.
           runbook_url: docs/runbook.md#dead-letters
 
+      - alert: OutboxDeadLettersLost
+        expr: max by (pipeline) (outbox_router_dead_letters_lost) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The dead-letter topic of pipeline {{ $labels.pipeline }} was deleted with open letters in it.
+          runbook_url: docs/runbook.md#topic-missing
+
       - alert: OutboxRouterRestarting
         expr: sum by (pipeline) (increase(outbox_router_stream_restarts_total[5m])) > 0
         for: 10m

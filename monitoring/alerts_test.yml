@@ -18,6 +18,7 @@ tests:
       - {series: 'outbox_router_connector_healthy{pipeline="calm"}', values: 1x20 0 1x40}
       - {series: 'outbox_router_connector_state{pipeline="calm", state="running"}', values: 1x20 0 1x40}
       - {series: 'outbox_router_source_gaps_total{pipeline="calm", cause="retention"}', values: 0x60}
+      - {series: 'outbox_router_dead_letters_lost{pipeline="calm"}', values: 0x60}
       - {series: 'outbox_router_reload_failed{pipeline="calm"}', values: 0x60}
       - {series: 'outbox_router_stream_restarts_total{pipeline="calm"}', values: 0x20 1x40}
       - {series: 'outbox_router_repeats_unchecked_total{pipeline="calm"}', values: 0x60}
@@ -133,6 +134,7 @@ tests:
       - {series: 'outbox_router_ready{pipeline="waiting", instance="a"}', values: 0x60}
       - {series: 'outbox_router_ready{pipeline="waiting", instance="b"}', values: 1x60}
       - {series: 'outbox_router_source_gaps_total{pipeline="expired", cause="retention"}', values: 1x60}
+      - {series: 'outbox_router_dead_letters_lost{pipeline="deleted"}', values: 2x60}
       - {series: 'outbox_router_reload_failed{pipeline="typo"}', values: 1x60}
       - {series: 'outbox_router_partitions_paused{pipeline="paused"}', values: 1x60}
       - {series: 'outbox_router_group_overdue_records{pipeline="slow"}', values: 900x60}
@@ -145,6 +147,7 @@ tests:
         exp_samples:
           - {value: 1, labels: '{alertname="OutboxRouterWaiting", pipeline="waiting"}'}
           - {value: 1, labels: '{alertname="OutboxRawRecordsLost", pipeline="expired"}'}
+          - {value: 1, labels: '{alertname="OutboxDeadLettersLost", pipeline="deleted"}'}
           - {value: 1, labels: '{alertname="OutboxReloadFailed", pipeline="typo"}'}
           - {value: 1, labels: '{alertname="OutboxPartitionPaused", pipeline="paused"}'}
           - {value: 1, labels: '{alertname="OutboxRouterLagging", pipeline="slow"}'}

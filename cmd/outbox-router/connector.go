@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/outboxrouter/outbox-router/internal/config"
-	"github.com/outboxrouter/outbox-router/internal/connect"
 )
 
 func newConnectorCommand(c *cli) *cobra.Command {
@@ -68,9 +67,4 @@ func (c *cli) needConnect(cfg *config.Config) error {
 		return usagef("%s: connect.url is not set; give the address of a Kafka Connect worker", c.configPath)
 	}
 	return nil
-}
-
-// awaitRunning gives the state in which the connector settles, and an error unless it runs.
-func awaitRunning(ctx context.Context, client connect.Client) (string, error) {
-	return client.AwaitRunning(ctx)
 }

@@ -48,7 +48,7 @@ func newConnectorApplyCommand(c *cli) *cobra.Command {
 		}
 		report := applyReport{DryRun: flags.dryRun, Connector: client.Connector, Plan: plan}
 		if !flags.dryRun {
-			report.State, err = awaitRunning(ctx, client)
+			report.State, err = client.AwaitRunning(ctx)
 		}
 		return errors.Join(err, flags.print(cmd, report, report.rows()))
 	})

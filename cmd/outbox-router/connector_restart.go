@@ -36,7 +36,7 @@ func newConnectorRestartCommand(c *cli) *cobra.Command {
 			State     string `json:"state"`
 		}{flags.dryRun, client.Connector, before.State(), before.State()}
 		if !flags.dryRun {
-			report.State, err = awaitRunning(ctx, client)
+			report.State, err = client.AwaitRunning(ctx)
 		}
 		rows := [][]string{{"CONNECTOR", "BEFORE", "STATE"}, {report.Connector, report.Before, report.State}}
 		return errors.Join(err, flags.print(cmd, report, rows))

@@ -88,7 +88,7 @@ func TestATombstoneReachesTheHandlerAndStaysOneThroughATierAndAReplay(t *testing
 		return nil
 	})
 	r.awaitLetters("billing gone retries_exhausted 2", "unaware gone undecodable 1")
-	r.replay(dlq.Filter{Consumer: "billing"}, nil, 1)
+	r.replay(dlq.Filter{Consumers: []string{"billing"}}, nil, 1)
 	await(t, "handled", "[null gone]", in.ids)
 }
 

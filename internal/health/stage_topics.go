@@ -25,7 +25,8 @@ func addAlarms(stage *Stage, alarms map[waits.Alarm]string) {
 	if detail, raised := alarms[waits.RecordsLost]; raised {
 		stage.add(Finding{
 			Verdict: Critical, State: "gap", Problem: "Raw records were gone before they were routed.", Detail: "Cause: " + detail + ".",
-			Next: "Run `outbox-router verify --repair`, then restart the router to clear this.", Runbook: "raw-records-lost",
+			Next:    "Run `outbox-router verify --repair --resend-too-old --since WHEN`, where WHEN is shortly before the routers last kept up. Then restart the router to clear this.",
+			Runbook: "raw-records-lost",
 		})
 	}
 	if detail, raised := alarms[waits.PartitionsChanged]; raised {

@@ -28,7 +28,7 @@ const (
 func (w *watch) gap(cause gapCause, what string) {
 	w.metrics.gaps.WithLabelValues(string(cause)).Inc()
 	w.Waits.Raise(waits.RecordsLost, what)
-	w.Log.Error("events may be missing; `outbox-router verify --repair` finds and sends them", "cause", cause, "why", what)
+	w.Log.Error("events may be missing; `outbox-router verify --repair --resend-too-old --since WHEN` sends them, where WHEN is shortly before the routers last kept up", "cause", cause, "why", what)
 }
 
 // expired reports, once, that a partition starts after the offset that was to be read next.

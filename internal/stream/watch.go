@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/outboxrouter/outbox-router/internal/scan"
 	"github.com/outboxrouter/outbox-router/internal/waits"
@@ -66,7 +66,7 @@ func (w *watch) check(ctx context.Context) (err error) {
 	for _, topic := range w.Topics {
 		found, err := scan.Ranges(ctx, w.Admin, topic)
 		if err != nil || len(found) == 0 {
-			return fmt.Errorf("raw topic %s cannot be read; check that it exists and that the brokers %v are up: %w", topic, w.Admin.OptValue(kgo.SeedBrokers), err)
+			return fmt.Errorf("raw topic %s cannot be read: %w", topic, scan.Explain(cmp.Or(err, error(kerr.UnknownTopicOrPartition))))
 		}
 		topics[topic] = incarnation{hex.EncodeToString(found[0].TopicID[:]), len(found)}
 		ranges = append(ranges, found...)

@@ -74,11 +74,7 @@ func startEventRouter(t *testing.T, payloadType string, options map[string]strin
 			WHERE slot_name = $1 AND state <> 'startup'`, m.Name).Scan()
 	})
 
-	exit, said := 0, "wrote"
-	if options["transforms.outbox.table.expand.json.payload"] != "" {
-		exit, said = 1, "Records may change"
-	}
-	m.expectExit(exit, said, "init", "--force", "--from-connector", "old.json", "--name", m.Name, "--brokers", m.Brokers[0], "--connect", m.ConnectURL)
+	m.expectExit(0, "wrote", "init", "--force", "--from-connector", "old.json", "--name", m.Name, "--brokers", m.Brokers[0], "--connect", m.ConnectURL)
 	written, err := os.ReadFile(m.Path("outbox-router.yaml"))
 	check(t, err)
 	check(t, m.WriteFile("outbox-router.yaml", string(written)+"http: {listen: '${ROUTER_LISTEN}'}\n"))

@@ -70,7 +70,10 @@ func TestInitFromConnectorOffersTheCutOverOnlyIfRecordsStay(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const jsonConverter = "org.apache.kafka.connect.json.JsonConverter"
 	for changed, options := range map[string]map[string]string{
-		"":                                    {"database.password": "hunter2", "transforms.o.table.op.invalid.behavior": "fatal"},
+		"": {
+			"database.password": "hunter2", "transforms.o.table.op.invalid.behavior": "fatal",
+			"value.converter": jsonConverter, "value.converter.schemas.enable": "false", "transforms.o.table.expand.json.payload": "true",
+		},
 		"key.converter":                       {"key.converter": ""},
 		"value.converter":                     {"value.converter": ""},
 		"key.converter.schemas.enable":        {"key.converter": jsonConverter},
@@ -80,9 +83,6 @@ func TestInitFromConnectorOffersTheCutOverOnlyIfRecordsStay(t *testing.T) {
 		"transforms.o.route.topic.regex":      {"transforms.o.route.topic.regex": "(?<routedByValue>.*)_v1"},
 		"producer.override.partitioner.class": {"producer.override.partitioner.class": "x.Own"},
 		"decimal.handling.mode":               {"key.converter": jsonConverter, "key.converter.schemas.enable": "false", "transforms.o.table.field.event.key": "n"},
-		"transforms.o.table.expand.json.payload": {
-			"value.converter": jsonConverter, "value.converter.schemas.enable": "false", "transforms.o.table.expand.json.payload": "true",
-		},
 	} {
 		old := map[string]string{
 			"name": "c", "connector.class": "PostgresConnector", "database.hostname": "db", "database.dbname": "shop", "topic.prefix": "shop",

@@ -22,7 +22,7 @@ import (
 // Its poller runs in this process, where no follower in the background can hide the fault by luck.
 func TestPollingHoldsAKeyBehindAnotherInstancesLetter(t *testing.T) {
 	f := startPolling(t, "")
-	ctx, rows := t.Context(), (&appDatabase{t: t, owner: f.DB}).openTable()
+	ctx, rows := t.Context(), (&appDatabase{t: t, owner: f.DB, url: f.DatabaseURL(f.Name)}).openTable()
 	f.commitOrders(workload.Order("b", 0))
 	f.runBarePoller(rows.Options)
 	f.awaitRows(1, published) // so it has read the letters, and found none

@@ -202,7 +202,7 @@ func layoutTraps() []trap {
 		{func(f *Facts) { f.Database.Seq.Cached = "app.numbers" }, "seq:fail", "ALTER SEQUENCE app.numbers CACHE 1;"},
 		{both(both(renamed, polling), unindexed), "pending_index:fail", `CONCURRENTLY ON "public"."event_outbox" ("No") WHERE "the state" = 'PENDING';`},
 		{both(both(polling, unindexed), func(f *Facts) { f.Database.Table.Partitioned = true }), "pending_index:fail", "CREATE INDEX ON"},
-		{both(both(polling, unindexed), without("seq")), "columns:fail", `ADD "seq" BIGINT GENERATED ALWAYS AS IDENTITY UNIQUE;`},
+		{both(both(polling, unindexed), without("seq")), "columns:fail", `ADD "seq" BIGINT GENERATED ALWAYS AS IDENTITY;`},
 		{both(polling, func(f *Facts) { f.Database.Table.Columns["seq"] = Column{Type: "text"} }), "columns:fail", "Set source.columns.seq"},
 		{both(polling, without("status")), "columns:fail", `DEFAULT 'PUBLISHED', ALTER "status" SET DEFAULT 'PENDING';`},
 		{both(polling, func(f *Facts) { f.Database.Table.Columns["attempt_count"] = Column{Type: "integer"} }), "router_privileges:fail", `UPDATE ("attempt_count") ON`},

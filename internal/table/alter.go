@@ -2,8 +2,8 @@ package table
 
 import "fmt"
 
-// SeqDefinition is that of a column which can serve as seq. Its index is how a mark finds its row.
-const SeqDefinition = "BIGINT GENERATED ALWAYS AS IDENTITY UNIQUE"
+// SeqDefinition is that of a column which can serve as seq. It is not UNIQUE, which a partitioned table would refuse.
+const SeqDefinition = "BIGINT GENERATED ALWAYS AS IDENTITY"
 
 // An Addition gives a table one of the columns that the router works with.
 type Addition struct {

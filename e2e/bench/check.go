@@ -112,7 +112,7 @@ func (t *trial) checkTopics(ctx context.Context, o output, want expectation) err
 		topics = append(topics, t.Topic(route))
 	}
 	err := t.check(o, want.Routed, func(visit func(*kgo.Record) error) error { return t.lab.scan(ctx, visit, topics...) })
-	if err != nil || want.Letters.Records == 0 {
+	if err != nil {
 		return err
 	}
 	var letters tally

@@ -204,6 +204,7 @@ func layoutTraps() []trap {
 		{both(both(polling, unindexed), func(f *Facts) { f.Database.Table.Partitioned = true }), "pending_index:fail", "CREATE INDEX ON"},
 		{both(both(polling, unindexed), without("seq")), "columns:fail", `ADD "seq" BIGINT GENERATED ALWAYS AS IDENTITY;`},
 		{both(polling, func(f *Facts) { f.Database.Table.Columns["seq"] = Column{Type: "text"} }), "columns:fail", "Set source.columns.seq"},
+		{both(func(f *Facts) { f.Pipeline.MarkPublished = true }, without("status")), "columns:fail router_privileges:fail", `ADD "status" TEXT NOT NULL DEFAULT 'PENDING';`},
 		{both(polling, without("status")), "columns:fail", `DEFAULT 'PUBLISHED', ALTER "status" SET DEFAULT 'PENDING';`},
 		{both(polling, func(f *Facts) { f.Database.Table.Columns["attempt_count"] = Column{Type: "integer"} }), "router_privileges:fail", `UPDATE ("attempt_count") ON`},
 		{both(polling, otherSlot(slot.State{Name: "outbox", Database: "app", Restart: 1})), "other_slots:advice", "pg_drop_replication_slot('outbox')"},

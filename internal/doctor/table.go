@@ -67,7 +67,7 @@ func outboxColumns(f Facts) (findings []Finding) {
 			"%s has no whole-number seq column, which polling needs for its order", f.table())...)
 	}
 	if f.Pipeline.MarkPublished && f.lacks(layout.Status) {
-		findings = append(findings, found(Fail, f.addColumn(table.AddStatus(f.table().String(), layout.Status)),
+		findings = append(findings, found(Fail, f.addColumn(table.AddStatus(f.table().String(), layout.Status, f.Pipeline.Polls)),
 			"%s has no status column, in which to mark the rows that were sent", f.table())...)
 	}
 	return findings

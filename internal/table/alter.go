@@ -18,8 +18,15 @@ func AddSeq(table, column string) Addition {
 	return Addition{"seq", column, fmt.Sprintf("ALTER TABLE %s ADD %s %s;", table, quote(column), SeqDefinition), "It rewrites the table."}
 }
 
-// AddStatus is as AddSeq. Were the old rows to be pending, a poller that waits for the column would send them all at once.
-func AddStatus(table, column string) Addition {
+// AddStatus is as AddSeq. A poller would send all pending rows at once, so for it the old ones count as sent.
+// Behind Debezium they stay pending: a snapshot would pass over a published row, and a cleanup delete it.
+func AddStatus(table, column string, polled bool) Addition {
+	if !polled {
+		return Addition{
+			"status", column, fmt.Sprintf("ALTER TABLE %s ADD %s TEXT NOT NULL DEFAULT 'PENDING';", table, quote(column)),
+			"The router then stamps the old rows that it finds on their topics.",
+		}
+	}
 	return Addition{
 		"status", column, fmt.Sprintf("ALTER TABLE %s ADD %s TEXT NOT NULL DEFAULT 'PUBLISHED', ALTER %[2]s SET DEFAULT 'PENDING';", table, quote(column)),
 		"The rows that are there then count as sent: set any that are not to PENDING.",

@@ -45,7 +45,7 @@ func (t *Table) CheckPolling(ctx context.Context) error {
 		return fmt.Errorf("sessions draw the numbers of column %s of table %s ahead, so polling would send a key's events out of order; run `%s`",
 			t.Columns.Seq, t.Name, numbering.Uncache())
 	}
-	return t.CheckStamping()
+	return t.checkStatus(true)
 }
 
 // A Due is a pending row.

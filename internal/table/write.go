@@ -30,9 +30,11 @@ type Stamp struct {
 }
 
 // CheckStamping says why the table cannot be stamped, if it cannot.
-func (t *Table) CheckStamping() error {
+func (t *Table) CheckStamping() error { return t.checkStatus(false) }
+
+func (t *Table) checkStatus(polled bool) error {
 	if !t.has(t.Columns.Status) {
-		return fmt.Errorf("table %s has no status column. %s", t.Name, t.step(AddStatus(t.quoted, t.Columns.Status)))
+		return fmt.Errorf("table %s has no status column. %s", t.Name, t.step(AddStatus(t.quoted, t.Columns.Status, polled)))
 	}
 	return nil
 }

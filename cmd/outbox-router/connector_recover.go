@@ -48,7 +48,7 @@ password in ` + recovery.PasswordVariable + ".",
 				if err := reportRecovery(cmd, &flags, list, result); err != nil || flags.dryRun {
 					return err
 				}
-				if result.Gap && result.Undecided > 0 {
+				if result.Undecided > 0 {
 					err = fmt.Errorf("%d of the events may be in the gap or in the slot; run the command again once the connector has caught up", result.Undecided)
 				}
 				return errors.Join(err, flags.unsent(c, result.Report))

@@ -57,6 +57,10 @@ func (f *repairFlags) unsent(c *cli, report audit.Report) error {
 		findings = append(findings, fmt.Errorf("%d of the events are missing, unless they were discarded as undecodable; "+
 			"delete the rows that were given up, and %s sends the others", count, repair(f.scope.Since, "--resend-maybe-discarded")))
 	}
+	if count := report.Counts[audit.MaybeSuperseded]; count > 0 {
+		findings = append(findings, fmt.Errorf("%d of the events are not on their compacted topic, and may be older or newer than the record that is; "+
+			"write each key's present state as a new event", count))
+	}
 	if doubt := report.MayBeLost; doubt.Count > 0 && (!sent || !f.tooOld) {
 		next := repair(doubt.Since, "--resend-too-old") + " sends them, and repeats those that were"
 		if doubt.Since.IsZero() {

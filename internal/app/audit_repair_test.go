@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -43,37 +44,40 @@ func TestARepairLeavesTheNewerStateOfACompactedKey(t *testing.T) {
 	var (
 		replaced, replacing = row("audit", "a", 0), row("audit", "a", 0)
 		sent, newest        = row("audit", "b", 0), row("audit", "b", 0)
-		outlived, cleanedUp = row("audit", "c", 1), row("audit", "c", 2)
+		outlived, cleanedUp = row("audit", "c", 1), row("audit", "c", 600_000)
+		beside, itsTwin     = row("audit", "f", 1), row("audit", "f", 1) // of one transaction, in an unknown order
 		revived, tombstone  = row("audit", "d", 1), row("audit", "d", 2) // the tombstone has expired too
 		older, lost, alsoIt = row("audit", "e", 1), row("audit", "e", 2), row("audit", "e", 3)
 		plain, plainLater   = row("orders", "a", 1), row("orders", "a", 2)
 	)
-	r.produce(recordOf("audit", replacing), recordOf("audit", sent), recordOf("audit", cleanedUp), recordOf("audit", older), recordOf("orders", plainLater))
-	rows := tableOf(replaced, replacing, sent, newest, outlived, revived, tombstone, lost, alsoIt, plain, plainLater)
+	r.produce(recordOf("audit", replacing), recordOf("audit", sent), recordOf("audit", cleanedUp), recordOf("audit", itsTwin), recordOf("audit", older), recordOf("orders", plainLater))
+	rows := tableOf(replaced, replacing, sent, newest, outlived, beside, revived, tombstone, lost, alsoIt, plain, plainLater)
 	rows.stamps[tombstone.ID] = table.Published
 	auditor, repair := r.auditor(rows)
 	r.expectVerdicts(auditor, verdicts{
-		audit.Superseded: {replaced.ID, outlived.ID, revived.ID}, audit.Stamped: {tombstone.ID}, audit.Missing: {newest.ID, lost.ID, alsoIt.ID, plain.ID},
+		audit.MaybeSuperseded: {beside.ID},
+		audit.Superseded:      {replaced.ID, outlived.ID, revived.ID}, audit.Stamped: {tombstone.ID}, audit.Missing: {newest.ID, lost.ID, alsoIt.ID, plain.ID},
 	})
 	repair.TooOld = true
 	r.expectRepaired(auditor, repair, 4)
-	want := map[string][]string{"a": {replacing.ID}, "b": {sent.ID, newest.ID}, "c": {cleanedUp.ID}, "e": {older.ID, lost.ID, alsoIt.ID}}
+	want := map[string][]string{"a": {replacing.ID}, "b": {sent.ID, newest.ID}, "c": {cleanedUp.ID}, "e": {older.ID, lost.ID, alsoIt.ID}, "f": {itsTwin.ID}}
 	if diff := cmp.Diff(want, r.delivered("audit")); diff != "" {
 		r.Errorf("delivered (-want +got):\n%s", diff)
 	}
 }
 
-func TestEventRoutersRecordsAreKnownByTheirIDAlone(t *testing.T) {
+func TestEventRoutersRecordsAreKnownByAUUIDAlone(t *testing.T) {
 	r := newRig(t)
 	r.createTopic("old.orders", 1)
-	history, renamed, lost := r.good("a"), r.good("b"), r.good("c")
+	history, renamed, lost, serial := r.good("a"), r.good("b"), r.good("c"), r.good("d")
+	history.ID, renamed.ID, lost.ID = uuid.NewString(), uuid.NewString(), uuid.NewString()
 	ofEventRouter := func(topic string, row embedded.Row) *kgo.Record {
 		return &kgo.Record{Topic: topic, Value: []byte{0}, Headers: []kgo.RecordHeader{{Key: "id", Value: []byte(row.ID)}}}
 	}
-	r.produce(ofEventRouter("orders", history), ofEventRouter("old.orders", renamed), ofEventRouter("audit", lost))
-	rows := tableOf(history, renamed, lost)
+	r.produce(ofEventRouter("orders", history), ofEventRouter("old.orders", renamed), ofEventRouter("audit", lost), ofEventRouter("orders", serial))
+	rows := tableOf(history, renamed, lost, serial)
 	auditor, _ := r.auditor(rows)
-	r.expectVerdicts(auditor, verdicts{audit.Elsewhere: {renamed.ID}, audit.Missing: {lost.ID}})
+	r.expectVerdicts(auditor, verdicts{audit.Elsewhere: {renamed.ID}, audit.Missing: {lost.ID, serial.ID}})
 	r.must(auditor.Stamp(r.Context(), r.read("orders")))
 	if diff := cmp.Diff(map[string]table.Status{history.ID: table.Published}, rows.stamps); diff != "" {
 		r.Errorf("stamps (-want +got):\n%s", diff)

@@ -106,7 +106,8 @@ func (s *Service) followLetters(ctx context.Context) {
 		if lost := s.letters.Lost(); lost > reported {
 			reported = lost
 			s.waits.Raise(waits.LettersLost, fmt.Sprintf("topic %s was deleted and created again; open letters in it: %d", s.config.DeadLetter.Topic, lost))
-			s.log.Error("the dead-letter topic was deleted with open letters in it, and their keys are no longer held; `outbox-router verify --repair` sends their events",
+			s.log.Error("the dead-letter topic was deleted with open letters in it, and their keys are no longer held; "+
+				"`outbox-router verify --repair` sends their events, and with `--resend-too-old --since WHEN` those that are too old to tell",
 				"topic", s.config.DeadLetter.Topic, "letters", lost)
 		}
 	})

@@ -116,7 +116,7 @@ func (c *succession) flush(ctx context.Context) error {
 }
 
 // readStrangers takes in the records whose rows are not under audit, such as those that a cleanup has
-// deleted. Only their times can order them.
+// deleted. Only their times can order them, and those are often of the start of a transaction.
 func (c *succession) readStrangers(ctx context.Context) error {
 	for topic, byKey := range c.unsent {
 		err := c.readSince(ctx, c.rows.topics[topic], c.since, eachRecord(func(record *kgo.Record) {
@@ -124,9 +124,17 @@ func (c *succession) readStrangers(ctx context.Context) error {
 			if c.rows.find(other) != nil {
 				return
 			}
+			at := other.time()
+			if other.millis == anyTime || at.IsZero() {
+				at = record.Timestamp
+			}
 			for _, v := range byKey[string(record.Key)] {
-				if !v.row.time().IsZero() && v.row.millis <= other.millis {
+				switch after := at.Sub(v.row.time()); {
+				case v.row.time().IsZero() || after < 0:
+				case after > nearMargin:
 					v.entry.add(overtaken)
+				default:
+					v.entry.add(rivalled)
 				}
 			}
 		}))

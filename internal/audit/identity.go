@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/outboxrouter/outbox-router/event"
@@ -21,7 +22,7 @@ type identity struct {
 	millis int64 // of the event's time; some settings of the connector keep no more
 }
 
-// anyTime stands for the time in one of EventRouter's records, which have none.
+// anyTime stands for the time in one of EventRouter's records, which have none. Only a uuid can do without.
 const anyTime = math.MinInt64
 
 func identify(id, eventTime []byte) identity {
@@ -39,7 +40,7 @@ func ofRow(head *table.Head) identity { return identity{head.ID, head.CreatedAt.
 func ofRecord(record *kgo.Record) identity {
 	id, at := header(record, event.HeaderID), header(record, event.HeaderTime)
 	if id == nil {
-		if id = header(record, router.EventRouterID); len(id) > 0 && at == nil { // it was sent before a cut-over
+		if id = header(record, router.EventRouterID); at == nil && uuid.Validate(string(id)) == nil { // it was sent before a cut-over
 			return identity{string(id), anyTime}
 		}
 	}

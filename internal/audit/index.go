@@ -22,10 +22,11 @@ const (
 	onFormer                          // a committed record on a topic that may have been its target before
 	byType                            // it names no topic, and the routes choose one
 	overtaken                         // its topic may be compacted, and has been sent a later event of its key
+	rivalled                          // or one of about its time, which may be later
 
 	// With none of these, a row needs a closer look.
 	explained    = onTopic | inLetter | inDiscard | queued
-	evidenceBits = 12
+	evidenceBits = 13
 )
 
 // An entry is all that is kept of a row: 16 bytes, of which 12 are a hash of its identity.

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/outboxrouter/outbox-router/internal/waits"
@@ -57,8 +58,9 @@ func (m *Marker) findMissing(ctx context.Context, rest *time.Duration) (int, err
 	a := m.auditor()
 	a.Progress = func(count int) { *rest += time.Duration(count) * restPerRead }
 	tally, err := a.Sweep(ctx, before)
-	if tally.Counts[Missing] > 0 {
-		m.options.Log.Error("events are missing; `outbox-router verify --repair` sends them", "count", tally.Counts[Missing], "first_ids", tally.Examples[Missing])
+	if tally.lost() > 0 {
+		m.options.Log.Error("events are missing; `outbox-router verify --repair` sends them", "count", tally.lost(),
+			"first_ids", slices.Concat(tally.Examples[Missing], tally.Examples[MaybeDiscarded]))
 	}
-	return tally.Counts[Missing], err
+	return tally.lost(), err
 }

@@ -49,7 +49,7 @@ func (r *Repair) run(ctx context.Context, s *survey, result *Repaired, count fun
 			if err := count(head, verdict); err != nil || !r.sends(verdict) {
 				return err
 			}
-			if e := s.rows.find(ofRow(head)); e.has(overtaken) {
+			if e := s.rows.find(ofRow(head)); e.has(overtaken | rivalled) {
 				return fmt.Errorf("event %s would replace the newer state of its key if topic %s is compacted, and the brokers do not say whether it is; grant DescribeConfigs on it",
 					head.ID, s.rows.topics[e.topic()])
 			}

@@ -16,10 +16,15 @@ type Tally struct {
 	Examples       map[Verdict][]string `json:"examples"` // the first few ids, except of those delivered once
 	BeforeBaseline int                  `json:"before_baseline"`
 	Notes          []string             `json:"notes"`
+
+	unnamed int // discarded letters that name no event
 }
 
+// lost is the least number of rows that are missing: each discarded letter explains only one.
+func (t *Tally) lost() int { return t.Counts[Missing] + max(0, t.Counts[MaybeDiscarded]-t.unnamed) }
+
 func (s *survey) newTally() Tally {
-	tally := Tally{Counts: map[Verdict]int{}, Examples: map[Verdict][]string{}, BeforeBaseline: s.beforeBaseline, Notes: s.notes()}
+	tally := Tally{Counts: map[Verdict]int{}, Examples: map[Verdict][]string{}, BeforeBaseline: s.beforeBaseline, Notes: s.notes(), unnamed: len(s.unnamed)}
 	for _, verdict := range Verdicts() {
 		tally.Counts[verdict] = 0
 	}

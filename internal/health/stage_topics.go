@@ -66,7 +66,8 @@ func judgeLetters(now Observation) Stage {
 	if now.Instance != nil && now.Instance.Alarms[waits.LettersLost] != "" {
 		stage.add(Finding{
 			Verdict: Critical, State: "lost", Problem: "Open dead letters are gone.", Detail: "Cause: " + now.Instance.Alarms[waits.LettersLost] + ".",
-			Next: "Run `outbox-router verify --repair`, then restart the router to clear this.", Runbook: "topic-missing",
+			Next:    "Run `outbox-router verify --repair`. If rows are too old to tell, add `--resend-too-old --since WHEN`, where WHEN is before the oldest letter. Then restart the router to clear this.",
+			Runbook: "topic-missing",
 		})
 	}
 	switch {

@@ -43,7 +43,6 @@ type Recovery struct {
 type Result struct {
 	Slot    string `json:"slot"`
 	Renewed bool   `json:"slot_renewed"`
-	Gap     bool   `json:"-"` // the connector could not go on from its offset
 	Reason  string `json:"reason"`
 	State   string `json:"state"` // of the connector, in the end
 	audit.Report
@@ -57,17 +56,18 @@ func (r *Recovery) Run(ctx context.Context, missing func(id string) error) (resu
 		return result, err
 	}
 	result.Slot, result.State = found.sample.Name, found.status.State()
-	result.Reason, result.Gap = found.diagnose()
-	result.Renewed = result.Gap && !found.slotServes()
+	var gap bool
+	result.Reason, gap = found.diagnose()
+	result.Renewed = gap && !found.slotServes()
 	scope := r.Scope
-	if result.Gap {
+	if gap {
 		scope.Gap = new(found.gapStart())
 	}
 
 	switch {
 	case r.DryRun:
 		result.Report, err = r.Auditor.Verify(ctx, scope, r.Repair, missing)
-	case result.Gap:
+	case gap:
 		err = r.closeGap(ctx, found, scope, missing, &result)
 	default:
 		result.State, result.Report, err = r.startAndRepair(ctx, found, scope, missing)

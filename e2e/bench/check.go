@@ -105,13 +105,17 @@ func (t *trial) check(o output, want digest, read func(visit func(*kgo.Record) e
 	return got.differsFrom(want)
 }
 
-// checkTopics reads all that the trial has written.
-func (t *trial) checkTopics(ctx context.Context, o output, want expectation) error {
+func (t *trial) checkRouted(ctx context.Context, o output, want expectation) error {
 	var topics []string
 	for _, route := range t.routes {
 		topics = append(topics, t.Topic(route))
 	}
-	err := t.check(o, want.Routed, func(visit func(*kgo.Record) error) error { return t.lab.scan(ctx, visit, topics...) })
+	return t.check(o, want.Routed, func(visit func(*kgo.Record) error) error { return t.lab.scan(ctx, visit, topics...) })
+}
+
+// checkTopics reads all that the trial has written.
+func (t *trial) checkTopics(ctx context.Context, o output, want expectation) error {
+	err := t.checkRouted(ctx, o, want)
 	if err != nil {
 		return err
 	}

@@ -119,7 +119,7 @@ func (l *lab) runCommands(ctx context.Context, changes []change) (measured figur
 				return err
 			}
 			o.bare = true // a replay adds a header
-			return t.checkTopics(ctx, o, expect(changes))
+			return t.checkRouted(ctx, o, expect(changes))
 		})
 	})
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -51,8 +50,7 @@ func newDLQListCommand(c *cli) *cobra.Command {
 
 func listLetters(cmd *cobra.Command, office dlq.Desk, filter dlq.Filter) error {
 	out := bufio.NewWriter(cmd.OutOrStdout())
-	encoder := json.NewEncoder(safeJSON{out})
-	encoder.SetEscapeHTML(false)
+	encoder := newJSONEncoder(out)
 	err := office.Each(cmd.Context(), filter, func(item dlq.Item) error { return encoder.Encode(summarize(item)) })
 	return cmp.Or(err, out.Flush())
 }

@@ -89,8 +89,7 @@ func (s *session) awaitTopics(ctx context.Context, names []string) error {
 			missing, s.config.Topic)
 	}
 	if topics.Expires(letterSettings) {
-		return fmt.Errorf("consumer: topic %s deletes old records, so open dead letters would be lost; set its cleanup.policy to compact, "+
-			"for example with `outbox-router topics apply`", s.letterTopic())
+		return fmt.Errorf("consumer: topic %s %s", s.letterTopic(), topics.LosesLetters)
 	}
 	return nil
 }

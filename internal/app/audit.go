@@ -29,8 +29,7 @@ func OpenAuditor(ctx context.Context, cfg *config.Config, topology audit.Topolog
 	if err != nil {
 		return nil, nil, err
 	}
-	stamps := cfg.Database.MarkPublished || cfg.Polls()
-	return &audit.Auditor{Topology: topology, Table: rows, Source: source, Stamps: stamps, Waiting: func(string) {}}, rows.Close, nil
+	return &audit.Auditor{Topology: topology, Table: rows, Source: source, Stamps: cfg.Stamps(), Waiting: func(string) {}}, rows.Close, nil
 }
 
 func topologyOf(cfg *config.Config, decoding *relay.Relay) audit.Topology {

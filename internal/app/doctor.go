@@ -39,7 +39,7 @@ func doctorPipeline(cfg *config.Config) doctor.Pipeline {
 		KeyColumn:     columns.PartitionKey,
 		Columns:       cfg.RequiredColumns(),
 		Ordered:       cfg.Source.Ordering == config.OrderingPerKey,
-		MarkPublished: cfg.Database.MarkPublished || cfg.Polls(),
+		MarkPublished: cfg.Stamps(),
 		Polls:         cfg.Polls(),
 		Topics:        cfg.TopicSpecs(),
 	}

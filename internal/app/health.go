@@ -69,7 +69,7 @@ func watchOptions(cfg *config.Config) (options health.Options, err error) {
 			return options, err
 		}
 	}
-	if cfg.Polls() || cfg.Database.MarkPublished {
+	if cfg.Stamps() {
 		options.Backlog = func(ctx context.Context) health.Backlog { return backlog(ctx, cfg) }
 	}
 	if cfg.Connect.URL != "" && !cfg.Polls() {

@@ -116,12 +116,7 @@ func (t *Topology) keeping(ctx context.Context, topic string) (k keeping, err er
 	if err != nil {
 		return k, unreadable(topic, err)
 	}
-	settings := map[string]string{}
-	for _, resource := range described {
-		for _, setting := range resource.Configs {
-			settings[setting.Key] = setting.MaybeValue()
-		}
-	}
+	settings := topics.SettingsOf(described...)
 	if cleanup, told := settings[topics.CleanupPolicy]; !told {
 		k.policy = untold
 	} else if strings.Contains(cleanup, "compact") {

@@ -53,10 +53,12 @@ func (r *Routes) targets() func(*table.Head) string {
 func (r *Routes) keys(rows []table.Row) map[identity]string {
 	keys := make(map[identity]string, len(rows))
 	decoder := debezium.NewDecoder(r.layout)
+	var space router.Workspace
 	for i := range rows {
+		space.Reset()
 		var change debezium.Change
 		if decoder.DecodeRow(rows[i].Input.Value, &change) == nil {
-			keys[ofRow(&rows[i].Head)] = string(r.router.Decide(&change.Row, router.Facts{}, new(router.Workspace)).Key)
+			keys[ofRow(&rows[i].Head)] = string(r.router.Decide(&change.Row, router.Facts{}, &space).Key)
 		}
 	}
 	return keys

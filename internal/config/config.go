@@ -168,6 +168,9 @@ type Log struct {
 // Polls reports whether the table itself is the source, with no connector, slot or raw topic.
 func (c *Config) Polls() bool { return c.Source.Mode == ModePoll }
 
+// Stamps reports whether the pipeline marks each row that it has delivered.
+func (c *Config) Stamps() bool { return c.Database.MarkPublished || c.Polls() }
+
 // RawTopics are the source topics that are read, which is none when polling.
 func (c *Config) RawTopics() []string {
 	if c.Polls() {

@@ -16,7 +16,6 @@ import (
 const (
 	topicMissing   = "does not exist; create it, for example with `outbox-router topics apply`"
 	topicForbidden = "is forbidden to the router's Kafka account; grant it access with an ACL"
-	topicExpires   = "deletes old records, so open dead letters would be lost; set its cleanup.policy to compact, for example with `outbox-router topics apply`"
 )
 
 // readTopic gives the broker's present answer about a topic, which may be that it is absent.
@@ -39,7 +38,7 @@ func readTopic(ctx context.Context, client *kgo.Client, name string, forLetters 
 	}
 	topic.MaxBytes, _ = strconv.Atoi(settings["max.message.bytes"]) // if it is unknown, the broker applies the limit for us
 	if forLetters && topics.Expires(settings) {
-		topic.Absence = topicExpires
+		topic.Absence = topics.LosesLetters
 	}
 	return topic, nil
 }

@@ -85,7 +85,7 @@ func countBrokers(metadata kadm.Metadata) int {
 }
 
 func stateOf(detail kadm.TopicDetail, config kadm.ResourceConfig) State {
-	state := State{Config: settingsOf(config)}
+	state := State{Config: SettingsOf(config)}
 	for _, partition := range detail.Partitions {
 		replicas := int16(len(partition.Replicas))
 		state.Partitions++

@@ -15,19 +15,25 @@ func Settings(ctx context.Context, client *kgo.Client, topic string) (map[string
 	if _, forbidden := errors.AsType[*kadm.AuthError](err); forbidden {
 		return nil, nil
 	}
-	if err != nil || len(resources) == 0 {
+	if err != nil {
 		return nil, err
 	}
-	return settingsOf(resources[0]), nil
+	return SettingsOf(resources...), nil
 }
 
-func settingsOf(resource kadm.ResourceConfig) map[string]string {
-	settings := make(map[string]string, len(resource.Configs))
-	for _, setting := range resource.Configs {
-		settings[setting.Key] = setting.MaybeValue()
+// SettingsOf gives, by name, the settings in the broker's answer about one topic.
+func SettingsOf(answer ...kadm.ResourceConfig) map[string]string {
+	settings := map[string]string{}
+	for _, resource := range answer {
+		for _, setting := range resource.Configs {
+			settings[setting.Key] = setting.MaybeValue()
+		}
 	}
 	return settings
 }
+
+// LosesLetters follows the name of a dead-letter topic that Expires.
+const LosesLetters = "deletes old records, so open dead letters would be lost; set its cleanup.policy to compact, for example with `outbox-router topics apply`"
 
 // Expires reports whether a topic with these settings deletes records for their age or its size.
 func Expires(config map[string]string) bool {

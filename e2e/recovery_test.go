@@ -223,6 +223,10 @@ func (f *fixture) auditCommand(args ...string) (report auditReport, err error) {
 	cmd := f.Command(f.t.Context(), append(args, "--json")...)
 	cmd.Env = append(cmd.Env, "OUTBOX_DB_PASSWORD="+stack.DebeziumPassword)
 	output, err := proc.Output(cmd)
+	// Another test's topic looks like a former one, and goes when that test ends. Then verify asks to be run again.
+	if said := fmt.Sprint(err); args[0] == "verify" && strings.Contains(said, "was deleted while it was read") && !strings.Contains(said, "topic "+f.Name+".") {
+		return f.auditCommand(args...)
+	}
 	if unreadable := json.Unmarshal([]byte(output), &report); unreadable != nil {
 		f.t.Fatal(errors.Join(err, unreadable))
 	}
